@@ -1,0 +1,126 @@
+//! A run of changes, held by column.
+
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_buffer::{BooleanBuffer, ScalarBuffer};
+
+use super::{TextBuilder, column};
+use crate::error::Result;
+
+/// How many rows an operator that multiplies or releases rows puts in one batch.
+pub const MAX_BATCH_ROWS: usize = 8192;
+
+/// What a row of a changelog does to the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowKind {
+    /// `+I`: a new row.
+    Insert,
+    /// `-U`: the old form of a row that changes.
+    UpdateBefore,
+    /// `+U`: the new form of a row that changes.
+    UpdateAfter,
+    /// `-D`: a row that goes.
+    Delete,
+}
+
+impl RowKind {
+    /// Whether the row leaves the table.
+    pub fn retracts(self) -> bool {
+        matches!(self, RowKind::UpdateBefore | RowKind::Delete)
+    }
+
+    /// `+I`, `-U`, `+U` or `-D`.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            RowKind::Insert => "+I",
+            RowKind::UpdateBefore => "-U",
+            RowKind::UpdateAfter => "+U",
+            RowKind::Delete => "-D",
+        }
+    }
+}
+
+/// Rows of a changelog: one Arrow array per column, and a kind per row.
+#[derive(Clone, Debug, Default)]
+pub struct ChangeBatch {
+    pub(crate) columns: Vec<ArrayRef>,
+    pub(crate) rows: usize,
+    /// Absent when every row is an insert.
+    pub(crate) kinds: Option<Vec<RowKind>>,
+    /// The watermark of each row's split just before that row. Absent when no row is behind it.
+    pub(crate) watermarks: Option<ScalarBuffer<i64>>,
+}
+
+impl ChangeBatch {
+    pub(crate) fn inserts(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        ChangeBatch { columns, rows, kinds: None, watermarks: None }
+    }
+
+    /// The number of changes.
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Whether there are no changes.
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    /// What a row does to the table.
+    pub fn kind(&self, row: usize) -> RowKind {
+        self.kinds.as_ref().map_or(RowKind::Insert, |kinds| kinds[row])
+    }
+
+    /// The rows from `start`, `rows` of them. Values are not copied.
+    pub fn slice(&self, start: usize, rows: usize) -> ChangeBatch {
+        ChangeBatch {
+            columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(),
+            rows,
+            kinds: self.kinds.as_ref().map(|kinds| kinds[start..start + rows].to_vec()),
+            watermarks: self.watermarks.as_ref().map(|watermarks| watermarks.slice(start, rows)),
+        }
+    }
+
+    /// The changes as plain rows, each with `+I`, `-U`, `+U` or `-D` in a new first column.
+    pub fn with_kind_column(&self) -> ChangeBatch {
+        let mut symbols = TextBuilder::new(self.rows);
+        (0..self.rows).for_each(|row| symbols.push(self.kind(row).symbol()));
+        ChangeBatch::inserts(
+            [symbols.finish(None)].into_iter().chain(self.columns.iter().cloned()).collect(),
+            self.rows,
+        )
+    }
+
+    pub(crate) fn take(&self, rows: Vec<u32>) -> Result<ChangeBatch> {
+        let rows = UInt32Array::from(rows);
+        let picks = || rows.values().iter().map(|row| *row as usize);
+        Ok(ChangeBatch {
+            columns: self.columns.iter().map(|column| column::take(column, &rows)).collect::<Result<_>>()?,
+            rows: rows.len(),
+            kinds: self.kinds.as_ref().map(|kinds| picks().map(|row| kinds[row]).collect()),
+            watermarks: self.watermarks.as_ref().map(|watermarks| picks().map(|row| watermarks[row]).collect()),
+        })
+    }
+
+    pub(crate) fn filter(self, keep: &BooleanBuffer) -> Result<ChangeBatch> {
+        if keep.count_set_bits() == self.rows { Ok(self) } else { self.take(keep.set_indices_u32().collect()) }
+    }
+
+    /// Joins insert-only batches, of which there must be at least one.
+    pub(crate) fn concat(batches: &[ChangeBatch]) -> Result<ChangeBatch> {
+        let columns = (0..batches[0].columns.len()).map(|index| {
+            let parts: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[index].as_ref()).collect();
+            Ok(arrow_select::concat::concat(&parts)?)
+        });
+        Ok(ChangeBatch::inserts(columns.collect::<Result<_>>()?, batches.iter().map(ChangeBatch::len).sum()))
+    }
+
+    /// The same rows in memory of their own, for whoever keeps them.
+    pub fn detach(&self) -> ChangeBatch {
+        let columns = self.columns.iter().map(column::detach).collect();
+        ChangeBatch { columns, rows: self.rows, kinds: self.kinds.clone(), watermarks: None }
+    }
+
+    pub(crate) fn memory_size(&self) -> usize {
+        self.columns.iter().map(|column| column.get_buffer_memory_size()).sum()
+    }
+}

@@ -1,0 +1,217 @@
+//! Builds a column a value at a time. Unlike Arrow's builders, these can take back a half-read row.
+
+use std::sync::Arc;
+
+use arrow_array::builder::make_view;
+use arrow_array::{
+    ArrayRef, BinaryViewArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, StringViewArray,
+};
+use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
+
+use super::{Layout, TypeKind, Value, column};
+
+/// A view holds strings up to this length itself.
+const INLINE_BYTES: usize = 12;
+/// A view's offset has 32 bits, so copied text goes into buffers well below that.
+const BUFFER_BYTES: usize = 1 << 30;
+
+/// Collects strings. One that lies inside the builder's input buffer is pointed at, not copied.
+pub struct TextBuilder {
+    views: Vec<u128>,
+    /// The input buffer, then each full buffer of copied text.
+    buffers: Vec<Buffer>,
+    copied: Vec<u8>,
+}
+
+impl TextBuilder {
+    pub fn new(capacity: usize) -> Self {
+        Self::over(&Buffer::default(), capacity)
+    }
+
+    fn over(input: &Buffer, capacity: usize) -> Self {
+        TextBuilder { views: Vec::with_capacity(capacity), buffers: vec![input.clone()], copied: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, text: &str) {
+        let input = &self.buffers[0];
+        let offset = (text.as_ptr() as usize).wrapping_sub(input.as_ptr() as usize);
+        let view = if offset < input.len().min(BUFFER_BYTES) || text.len() <= INLINE_BYTES {
+            make_view(text.as_bytes(), 0, offset as u32)
+        } else {
+            self.copy(text)
+        };
+        self.views.push(view);
+    }
+
+    fn copy(&mut self, text: &str) -> u128 {
+        if self.copied.len() > BUFFER_BYTES {
+            self.buffers.push(std::mem::take(&mut self.copied).into());
+        }
+        let view = make_view(text.as_bytes(), self.buffers.len() as u32, self.copied.len() as u32);
+        self.copied.extend_from_slice(text.as_bytes());
+        view
+    }
+
+    #[allow(unsafe_code, reason = "checking each string again makes a CSV scan a third slower")]
+    pub fn finish(mut self, nulls: Option<NullBuffer>) -> ArrayRef {
+        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()));
+        self.buffers.push(self.copied.into());
+        // SAFETY: `push` is the only source of views. It makes each from a whole `&str` that is inline, lies
+        // in the immutable input buffer, or was copied to the buffer and offset that the view names.
+        Arc::new(unsafe { StringViewArray::new_unchecked(self.views.into(), self.buffers.into(), nulls) })
+    }
+}
+
+enum Values {
+    Bool(Vec<bool>),
+    Int(Vec<i64>),
+    Float(Vec<f64>),
+    Decimal(Vec<i128>),
+    Text(TextBuilder),
+    Bytes(Vec<Vec<u8>>),
+    /// Where each list starts and the last one ends, and the items.
+    List(Vec<i32>, Box<ColumnBuilder>),
+    Struct(Vec<ColumnBuilder>),
+}
+
+/// Collects the values of a column of any type. Each `push_*` must match the type's layout.
+pub struct ColumnBuilder {
+    values: Values,
+    nulls: NullBufferBuilder,
+}
+
+macro_rules! push_as {
+    ($name:ident, $variant:ident, $type:ty) => {
+        #[inline]
+        pub fn $name(&mut self, value: $type) {
+            let Values::$variant(values) = &mut self.values else { unreachable!("the column has another layout") };
+            values.push(value);
+            self.nulls.append_non_null();
+        }
+    };
+}
+
+impl ColumnBuilder {
+    pub fn new(kind: &TypeKind, capacity: usize) -> Self {
+        Self::over(&Buffer::default(), kind, capacity)
+    }
+
+    /// A builder whose strings may point into `input`.
+    pub fn over(input: &Buffer, kind: &TypeKind, capacity: usize) -> Self {
+        let values = match kind.layout() {
+            Layout::Bool => Values::Bool(Vec::with_capacity(capacity)),
+            Layout::Int => Values::Int(Vec::with_capacity(capacity)),
+            Layout::Float => Values::Float(Vec::with_capacity(capacity)),
+            Layout::Decimal => Values::Decimal(Vec::with_capacity(capacity)),
+            Layout::Text => Values::Text(TextBuilder::over(input, capacity)),
+            Layout::Bytes => Values::Bytes(Vec::with_capacity(capacity)),
+            Layout::List => Values::List(vec![0], Box::new(Self::over(input, &kind.element().kind, capacity))),
+            Layout::Struct => {
+                Values::Struct(kind.fields().iter().map(|field| Self::over(input, &field.ty.kind, capacity)).collect())
+            }
+        };
+        ColumnBuilder { values, nulls: NullBufferBuilder::new(capacity) }
+    }
+
+    push_as!(push_bool, Bool, bool);
+    push_as!(push_int, Int, i64);
+    push_as!(push_float, Float, f64);
+    push_as!(push_decimal, Decimal, i128);
+    push_as!(push_text, Text, &str);
+    push_as!(push_bytes, Bytes, Vec<u8>);
+
+    pub fn push_null(&mut self) {
+        match &mut self.values {
+            Values::Bool(values) => values.push(false),
+            Values::Int(values) => values.push(0),
+            Values::Float(values) => values.push(0.0),
+            Values::Decimal(values) => values.push(0),
+            Values::Text(values) => values.push(""),
+            Values::Bytes(values) => values.push(Vec::new()),
+            Values::List(offsets, items) => offsets.push(items.len() as i32),
+            Values::Struct(fields) => fields.iter_mut().for_each(ColumnBuilder::push_null),
+        }
+        self.nulls.append_null();
+    }
+
+    pub fn push(&mut self, value: &Value) {
+        match value {
+            Value::Null => self.push_null(),
+            Value::Bool(value) => self.push_bool(*value),
+            Value::Int(value) => self.push_int(*value),
+            Value::Float(value) => self.push_float(value.0),
+            Value::Decimal(value) => self.push_decimal(*value),
+            Value::Text(value) => self.push_text(value),
+            Value::Bytes(value) => self.push_bytes(value.clone()),
+            Value::List(items) => {
+                items.iter().for_each(|item| self.children()[0].push(item));
+                self.close_nested();
+            }
+            Value::Struct(fields) => {
+                self.children().iter_mut().zip(fields).for_each(|(builder, field)| builder.push(field));
+                self.close_nested();
+            }
+        }
+    }
+
+    /// The builder of a list's items, or those of a struct's fields.
+    pub fn children(&mut self) -> &mut [ColumnBuilder] {
+        match &mut self.values {
+            Values::List(_, items) => std::slice::from_mut(items),
+            Values::Struct(fields) => fields,
+            _ => &mut [],
+        }
+    }
+
+    /// Makes one list or struct of what was pushed to the children since the last one.
+    pub fn close_nested(&mut self) {
+        if let Values::List(offsets, items) = &mut self.values {
+            offsets.push(items.len() as i32);
+        }
+        self.nulls.append_non_null();
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.nulls.len()
+    }
+
+    /// Forgets the values from `len` on, and any that was begun and not closed.
+    pub fn truncate(&mut self, len: usize) {
+        let len = len.min(self.len());
+        match &mut self.values {
+            Values::Bool(values) => values.truncate(len),
+            Values::Int(values) => values.truncate(len),
+            Values::Float(values) => values.truncate(len),
+            Values::Decimal(values) => values.truncate(len),
+            Values::Text(values) => values.views.truncate(len),
+            Values::Bytes(values) => values.truncate(len),
+            Values::List(offsets, items) => {
+                offsets.truncate(len + 1);
+                items.truncate(offsets[len] as usize);
+            }
+            Values::Struct(fields) => fields.iter_mut().for_each(|field| field.truncate(len)),
+        }
+        self.nulls.truncate(len);
+    }
+
+    pub fn finish(mut self) -> ArrayRef {
+        let nulls = self.nulls.finish();
+        match self.values {
+            Values::Bool(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
+            Values::Int(values) => Arc::new(Int64Array::new(values.into(), nulls)),
+            Values::Float(values) => Arc::new(Float64Array::new(values.into(), nulls)),
+            Values::Decimal(values) => Arc::new(Decimal128Array::new(values.into(), nulls)),
+            Values::Text(values) => values.finish(nulls),
+            Values::Bytes(values) => {
+                let (views, buffers, _) = BinaryViewArray::from_iter_values(values).into_parts();
+                Arc::new(BinaryViewArray::new(views, buffers, nulls))
+            }
+            Values::List(offsets, items) => {
+                column::from_items(items.finish(), OffsetBuffer::new(offsets.into()), nulls)
+            }
+            Values::Struct(fields) => column::from_fields(fields.into_iter().map(Self::finish).collect(), nulls),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Types, values and batches of changes, and each type's text form.
+
+mod batch;
+mod builder;
+pub mod column;
+pub mod decimal;
+pub mod parse;
+mod row_codec;
+pub mod text;
+pub mod time;
+mod types;
+mod value;
+mod zone;
+
+pub use batch::{ChangeBatch, MAX_BATCH_ROWS, RowKind};
+pub use builder::{ColumnBuilder, TextBuilder};
+pub use row_codec::RowCodec;
+pub use types::{Column, Layout, MAX_LENGTH, SqlType, TypeKind};
+pub use value::{Real, Value};
+pub use zone::Zone;

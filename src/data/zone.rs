@@ -1,0 +1,139 @@
+//! Time zones: from an instant to the time on a wall clock, and back.
+
+use chrono::{LocalResult, Offset, TimeZone};
+use chrono_tz::Tz;
+
+use super::time::{Moment, SECONDS_PER_DAY};
+use crate::error::{Error, Result, quoted};
+
+/// A time zone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Zone(Rule);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Rule {
+    /// Seconds east of UTC.
+    Fixed(i64),
+    Named(Tz),
+}
+
+impl Zone {
+    pub(crate) const UTC: Zone = Zone(Rule::Fixed(0));
+
+    /// Reads `Asia/Seoul`, `UTC` or `GMT+07:00`.
+    pub(crate) fn parse(name: &str) -> Result<Zone> {
+        let offset = name.strip_prefix("GMT").or(name.strip_prefix("UTC")).unwrap_or(name);
+        if matches!(name, "UTC" | "GMT" | "Etc/UTC") {
+            Ok(Zone::UTC)
+        } else if let Some(seconds) = super::parse::offset(offset) {
+            Ok(Zone(Rule::Fixed(seconds)))
+        } else {
+            name.parse().map(|zone| Zone(Rule::Named(zone))).map_err(|_| {
+                Error::invalid(format!("{} is not a time zone", quoted(name)))
+                    .suggest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
+                    .hint("use a name such as 'Asia/Seoul', or an offset such as 'GMT+07:00'")
+            })
+        }
+    }
+
+    /// The zone that `TZ` or the system names; failing that, the offset that the system has now.
+    pub(crate) fn of_machine() -> Zone {
+        let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
+        // POSIX reads `GMT+7` as west of Greenwich, so only names are taken from the environment.
+        let named = name.and_then(|name| name.trim_start_matches(':').parse::<Tz>().ok());
+        match named {
+            Some(Tz::UTC | Tz::Etc__UTC) => Zone::UTC,
+            Some(zone) => Zone(Rule::Named(zone)),
+            None => Zone(Rule::Fixed(chrono::Local::now().offset().local_minus_utc().into())),
+        }
+    }
+
+    /// Seconds east of UTC at an instant.
+    #[inline]
+    pub(crate) fn offset_at(self, instant: Moment) -> i64 {
+        match self.0 {
+            Rule::Fixed(seconds) => seconds,
+            Rule::Named(zone) => zone.offset_from_utc_datetime(&instant.datetime()).fix().local_minus_utc().into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wall_clock(self, instant: Moment) -> Moment {
+        instant.plus_seconds(self.offset_at(instant))
+    }
+
+    /// The instant at which the clock shows `wall`. As in Java, a repeated time is its first instant, and a
+    /// skipped time moves on by the length of the gap.
+    pub(crate) fn instant(self, wall: Moment) -> Moment {
+        wall.plus_seconds(-self.offsets_of(wall).0)
+    }
+
+    /// The last instant at which the clock shows `wall`.
+    pub(crate) fn last_instant(self, wall: Moment) -> Moment {
+        wall.plus_seconds(-self.offsets_of(wall).1)
+    }
+
+    fn offsets_of(self, wall: Moment) -> (i64, i64) {
+        let seconds = |offset: chrono_tz::TzOffset| i64::from(offset.fix().local_minus_utc());
+        let only = match self.0 {
+            Rule::Fixed(seconds) => seconds,
+            Rule::Named(zone) => match zone.offset_from_local_datetime(&wall.datetime()) {
+                LocalResult::Single(offset) => seconds(offset),
+                LocalResult::Ambiguous(first, last) => return (seconds(first), seconds(last)),
+                LocalResult::None => self.offset_at(wall.plus_seconds(-SECONDS_PER_DAY)),
+            },
+        };
+        (only, only)
+    }
+
+    /// The earliest time that the clock shows at `instant` or after it. Before the clocks go back, that is the
+    /// time they go back to.
+    pub(crate) fn earliest_wall_clock_from(self, instant: Moment) -> Moment {
+        let wall = self.wall_clock(instant);
+        let (mut before, mut after) = (instant.seconds, self.last_instant(wall).seconds);
+        if after <= before {
+            return wall;
+        }
+        let (offset, at) = (self.offset_at(instant), |seconds| Moment { seconds, nanos: 0 });
+        while after - before > 1 {
+            let middle = before.midpoint(after);
+            *(if self.offset_at(at(middle)) == offset { &mut before } else { &mut after }) = middle;
+        }
+        self.wall_clock(at(after))
+    }
+}
+
+impl std::fmt::Display for Zone {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.0 {
+            Rule::Fixed(0) => f.write_str("UTC"),
+            Rule::Fixed(east) => {
+                write!(f, "GMT{}{:02}:{:02}", if east < 0 { '-' } else { '+' }, east.abs() / 3600, east.abs() / 60 % 60)
+            }
+            Rule::Named(zone) => f.write_str(zone.name()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::parse;
+
+    fn at(text: &str) -> Moment {
+        parse::timestamp(text).unwrap().0
+    }
+
+    #[test]
+    fn a_repeated_hour_is_not_past_until_its_second_pass() {
+        let zone = Zone::parse("America/New_York").unwrap();
+        assert_eq!(zone.earliest_wall_clock_from(at("2025-11-02 05:40:00")), at("2025-11-02 01:00:00"));
+        assert_eq!(zone.earliest_wall_clock_from(at("2025-11-02 06:40:00")), at("2025-11-02 01:40:00"));
+    }
+
+    #[test]
+    fn a_skipped_time_moves_on() {
+        let zone = Zone::parse("Europe/Berlin").unwrap();
+        assert_eq!(zone.instant(at("2025-03-30 02:30:00")), at("2025-03-30 01:30:00"));
+    }
+}

@@ -1,0 +1,104 @@
+//! One value in a text file: read from a CSV cell or a JSON scalar, and written in the form that both use.
+
+use arrow_array::ArrayRef;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use crate::data::text::{self, Style, Writer};
+use crate::data::time::Moment;
+use crate::data::{ColumnBuilder, TypeKind, Zone, column, decimal, parse};
+use crate::error::{Error, quoted};
+
+/// Pushes the value that `text` spells, or returns false and pushes nothing. It is stricter than CAST.
+#[inline(always)]
+pub fn push_cell(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zone) -> bool {
+    match kind {
+        TypeKind::Char(_) | TypeKind::VarChar(_) => {
+            out.push_text(text);
+            return true;
+        }
+        TypeKind::BigInt => parse::integer(text).map(|value| out.push_int(value)),
+        TypeKind::Double => parse::double(text).map(|value| out.push_float(value)),
+        TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => {
+            parse::datetime(text, kind, zone).map(|value| out.push_int(value))
+        }
+        _ => None,
+    }
+    .or_else(|| push_any(out, kind, text.trim_ascii(), zone))
+    .is_some()
+}
+
+/// The types that are less common, and the spellings that are.
+fn push_any(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zone) -> Option<()> {
+    let pushed = match kind {
+        TypeKind::Boolean => parse::boolean(text).map(|value| out.push_bool(value)),
+        TypeKind::Float => parse::float(text).map(|value| out.push_float(value)),
+        TypeKind::Double => parse::double(text).map(|value| out.push_float(value)),
+        TypeKind::Decimal(precision, scale) => parse::decimal(text, *scale)
+            .and_then(|value| decimal::fit(value, *precision))
+            .map(|value| out.push_decimal(value)),
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => {
+            BASE64.decode(text).ok().filter(|_| !text.is_empty()).map(|bytes| out.push_bytes(bytes))
+        }
+        // A time of day would be lost, unless it is midnight.
+        TypeKind::Date => match parse::timestamp(text) {
+            Some((day, None)) if day == Moment::from_days(day.days()) => Some(day.days()),
+            _ => None,
+        }
+        .map(|days| out.push_int(days)),
+        _ if kind.is_datetime() => parse::datetime(text, kind, zone).map(|value| out.push_int(value)),
+        _ if kind.is_integer() => {
+            // Tools that hold integers as floats write `12.0`.
+            let digits = text
+                .split_once('.')
+                .filter(|(_, zeros)| zeros.bytes().all(|byte| byte == b'0'))
+                .map_or(text, |(whole, _)| whole);
+            parse::integer(digits).filter(|value| kind.integer_range().contains(value)).map(|value| out.push_int(value))
+        }
+        _ => None,
+    };
+    let spells_null = || ["", "NA", "N/A", "null", r"\N"].iter().any(|null| null.eq_ignore_ascii_case(text));
+    pushed.or_else(|| spells_null().then(|| out.push_null()))
+}
+
+/// The error for a value that [`push_cell`] did not take.
+pub fn bad_cell(column: &str, kind: &TypeKind, text: &str) -> Error {
+    let error = Error::invalid(format!("column `{column}` is {kind}, but the value is {}", quoted(text)));
+    if kind.is_numeric() && parse::double(text.trim_ascii()).is_some() {
+        error.hint("declare the column with a type that holds it")
+    } else if kind.is_datetime() && parse::integer(text).is_some() {
+        error.hint("for a count since 1970, declare a BIGINT and compute the time from it with TO_TIMESTAMP_LTZ")
+    } else if kind.is_datetime() && text.starts_with(|ch: char| ch.is_ascii_digit()) {
+        error.hint("times are read as in 2024-01-31 09:30:00; for another layout, declare a STRING and convert it with TO_TIMESTAMP or TO_DATE and a pattern")
+    } else {
+        error
+    }
+}
+
+/// Flink's forms in files: `true`, base64, no zeros at the end of a fraction, and instants in UTC with a `Z`.
+pub fn file_style(iso_8601: bool) -> Style {
+    let special = if iso_8601 { in_file::<b'T'> } else { in_file::<b' '> };
+    Style { special, ..Style::of_results(Zone::UTC) }
+}
+
+fn in_file<'a, const BEFORE_CLOCK: u8>(array: &'a ArrayRef, kind: &TypeKind) -> Option<Writer<'a>> {
+    Some(match kind.clone() {
+        TypeKind::Boolean => text::booleans(array, ["false", "true"]),
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => {
+            text::each_bytes(array, |bytes, out| out.extend(BASE64.encode(bytes).as_bytes()))
+        }
+        kind @ (TypeKind::Time(_) | TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_)) => {
+            text::each(column::ints(array), move |value, out| {
+                let moment = Moment::from_stored(value, &kind);
+                if !matches!(kind, TypeKind::Time(_)) {
+                    text::write_date(moment, out);
+                    out.push(BEFORE_CLOCK);
+                }
+                text::write_clock(moment, if moment.nanos == 0 { 0 } else { 9 }, out);
+                while moment.nanos != 0 && out.pop_if(|digit| *digit == b'0').is_some() {}
+                out.extend(matches!(kind, TypeKind::TimestampLtz(_)).then_some(b'Z'));
+            })
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,96 @@
+//! Finds the cells of regular CSV, 64 bytes at a time: each kind of byte becomes a bit mask, and the masks say
+//! which delimiters are outside quotes.
+//!
+//! It gives up on anything irregular, such as a stray quote, a blank line or a short row, and never guesses.
+
+use wide::u8x16;
+
+use super::Dialect;
+use super::grid::Grid;
+
+const BLOCK: usize = 64;
+
+/// What one block tells the next, each in the lowest bit but for `quoted`.
+struct Carry {
+    /// All ones if the block ended inside quotes.
+    quoted: u64,
+    may_open: u64,
+    closed: u64,
+    carriage_return: u64,
+}
+
+#[inline(always)]
+fn positions(block: &[u8x16; 4], byte: u8x16) -> u64 {
+    let lane = |index: usize| u64::from(block[index].simd_eq(byte).to_bitmask()) << (16 * index);
+    lane(0) | lane(1) | lane(2) | lane(3)
+}
+
+/// Sets each bit that has an odd number of set bits at or below it.
+#[inline(always)]
+fn running_parity(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ (bits << shift))
+}
+
+/// The grid of all of `text`, if it is regular and every row has `width` cells.
+pub fn scan(text: &str, dialect: Dialect, width: usize) -> Option<Grid<'_>> {
+    if dialect.escape.is_some() || dialect.comments {
+        return None;
+    }
+    // No byte of UTF-8 is 0xFF, so that stands for no quote, and 0xFE pads the last block.
+    let [delimiter, quote, line_feed, carriage_return] =
+        [dialect.delimiter, dialect.quote.unwrap_or(0xFF), b'\n', b'\r'].map(u8x16::splat);
+    let (blocks, rest) = text.as_bytes().as_chunks::<BLOCK>();
+    let mut last = [0xFE; BLOCK];
+    last[..rest.len()].copy_from_slice(rest);
+    if !text.is_empty() && !text.ends_with('\n') {
+        last[rest.len()] = b'\n';
+    }
+
+    let (mut starts, mut found, mut lines) = (vec![0_u32; text.len() / 16 + 2 * BLOCK], 1, 0);
+    let (mut carry, mut irregular) = (Carry { quoted: 0, may_open: 1, closed: 0, carriage_return: 0 }, 0);
+    for (number, block) in blocks.iter().chain([&last]).enumerate() {
+        let lanes = block.as_chunks::<16>().0;
+        let block = [lanes[0], lanes[1], lanes[2], lanes[3]].map(u8x16::from_array);
+        let quotes = positions(&block, quote);
+        let quoted = running_parity(quotes) ^ carry.quoted;
+        let (line_ends, returns) =
+            (positions(&block, line_feed) & !quoted, positions(&block, carriage_return) & !quoted);
+        let mut ends = (positions(&block, delimiter) & !quoted) | line_ends;
+
+        // A quote opens only at the start of a cell and closes only at its end, unless it is doubled.
+        let (boundaries, closing) = (ends | quotes, quotes & !quoted);
+        irregular |= quotes & quoted & !(boundaries << 1 | carry.may_open);
+        irregular |= (closing << 1 | carry.closed) & !(boundaries | returns);
+        irregular |= (returns << 1 | carry.carriage_return) & !line_ends;
+        carry = Carry {
+            quoted: (quoted as i64 >> 63) as u64,
+            may_open: boundaries >> 63,
+            closed: closing >> 63,
+            carriage_return: returns >> 63,
+        };
+
+        if starts.len() < found + BLOCK {
+            starts.resize(2 * starts.len(), 0);
+        }
+        // Eight at a time, whether or not there are that many: a loop over the bits would be mispredicted.
+        let (base, count) = ((number * BLOCK + 1) as u32, ends.count_ones() as usize);
+        for slots in starts[found..found + BLOCK].as_chunks_mut::<8>().0 {
+            for slot in slots {
+                *slot = base + ends.trailing_zeros();
+                ends &= ends.wrapping_sub(1);
+            }
+            if ends == 0 {
+                break;
+            }
+        }
+        found += count;
+        lines += line_ends.count_ones() as usize;
+    }
+    starts.truncate(found);
+
+    let ends_line = |next: &u32| text.as_bytes().get(*next as usize - 1).is_none_or(|byte| *byte == b'\n');
+    let regular = irregular | carry.quoted == 0
+        && found - 1 == lines * width
+        && starts.iter().step_by(width).skip(1).all(ends_line);
+    regular.then(|| Grid { text: text.into(), starts, width, quote: dialect.quote, origins: None })
+}

@@ -1,0 +1,67 @@
+//! The operators. Each is a state machine that is pushed to: it owns no thread and reads no clock.
+
+mod group_aggregate;
+mod groups;
+mod key_table;
+mod limit;
+mod remember;
+mod sort;
+mod steps;
+mod window_aggregate;
+mod window_steps;
+
+use crate::data::ChangeBatch;
+use crate::error::Result;
+use crate::plan::graph::Head;
+
+pub use steps::{StepContext, run_steps};
+pub use window_steps::LateRows;
+
+/// Takes an operator's output. It may wait for the consumer, so an operator emits as it goes.
+pub type Emit<'a> = &'a mut dyn FnMut(ChangeBatch) -> Result<()>;
+
+/// The watermark that means that the input has ended.
+pub const END_OF_INPUT: i64 = i64::MAX;
+/// The watermark before any is known.
+pub const NO_WATERMARK: i64 = i64::MIN;
+
+/// A stateful operator, or one subtask of it. Times are milliseconds since 1970.
+pub trait Operator: Send {
+    fn process(&mut self, batch: ChangeBatch, now: i64, emit: Emit) -> Result<()>;
+
+    /// Called after each chunk of input. Nothing is called after a watermark of [`END_OF_INPUT`].
+    fn advance(&mut self, _watermark: i64, _now: i64, _emit: Emit) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it will emit nothing more, whatever arrives.
+    fn is_done(&self) -> bool {
+        false
+    }
+
+    /// Roughly how much memory its state takes.
+    fn state_bytes(&self) -> usize {
+        0
+    }
+
+    /// The last millisecond of the earliest window that has rows and is still open.
+    fn next_window_close(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// The operator at the head of a stage. Sources and sinks have none.
+pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
+    Ok(Some(match head {
+        Head::Scan(_) | Head::Values(..) | Head::Sink => return Ok(None),
+        Head::Aggregate { aggregate, delivery, retracts } => match &aggregate.window {
+            Some(window) => {
+                Box::new(window_aggregate::WindowAggregate::new(aggregate, window.windows.clone(), *retracts)?)
+            }
+            None => Box::new(group_aggregate::GroupAggregate::new(aggregate, *delivery, *retracts)?),
+        },
+        Head::Sort { keys, kinds, keep } => Box::new(sort::Sort::new(keys, kinds, *keep)?),
+        Head::Limit { offset, count } => Box::new(limit::Limit::new(*offset, *count)),
+        Head::Remember { input, exprs } => Box::new(remember::Remember::new(input, exprs)?),
+    }))
+}

@@ -1,0 +1,96 @@
+//! The stateless half of windowing: which windows a row falls in, and whether it is too late for them.
+
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::BooleanBuffer;
+
+use super::{Emit, NO_WATERMARK};
+use crate::data::time::Moment;
+use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
+use crate::error::Result;
+use crate::plan::{Clock, Pane, Windows};
+
+/// The rows that came after the watermark had closed one of their windows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LateRows {
+    /// How many there were.
+    pub rows: u64,
+    /// How many milliseconds later the watermark would have had to run for none to be late.
+    pub shortfall: i64,
+}
+
+impl LateRows {
+    pub(crate) fn add(&mut self, other: LateRows) {
+        *self = LateRows { rows: self.rows + other.rows, shortfall: self.shortfall.max(other.shortfall) };
+    }
+}
+
+fn times<'a>(windows: &Windows, column: &'a ArrayRef) -> Result<&'a [i64]> {
+    if column.null_count() > 0 { Err(windows.null_time()) } else { Ok(column::ints(column)) }
+}
+
+/// The window function itself: each row once for each of its windows, late or not.
+pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit: Emit) -> Result<()> {
+    let mut flush = |rows: &mut Vec<u32>, bounds: &mut [Vec<i64>; 3]| {
+        let is_whole_batch = rows.iter().copied().eq(0..batch.rows as u32);
+        let mut part = if is_whole_batch { batch.clone() } else { batch.take(rows.clone())? };
+        part.columns.extend(std::mem::take(bounds).map(column::from_ints));
+        rows.clear();
+        emit(part)
+    };
+    let (mut rows, mut bounds) = Default::default();
+    for (row, time) in times(windows, &batch.columns[time])?.iter().enumerate() {
+        let Some(pane) = windows.pane_of(*time) else { continue };
+        for end in (pane.first..=pane.last).step_by(windows.step as usize) {
+            if Vec::len(&rows) == MAX_BATCH_ROWS {
+                flush(&mut rows, &mut bounds)?;
+            }
+            rows.push(row as u32);
+            bounds.iter_mut().zip(windows.bounds(end)).for_each(|(column, value)| column.push(value));
+        }
+    }
+    flush(&mut rows, &mut bounds)
+}
+
+/// Replaces the last column, a time or a window's end, by the two ends of the row's pane. A late row keeps the
+/// windows that are still open, and is dropped if none is.
+pub fn assign_panes(
+    windows: &Windows,
+    by_time: bool,
+    copies: usize,
+    mut batch: ChangeBatch,
+    late: &mut LateRows,
+) -> Result<ChangeBatch> {
+    let placing = batch.columns.remove(batch.columns.len() - 1);
+    let watermarks = batch.watermarks.take().filter(|_| windows.clock == Clock::Event);
+    let (mut firsts, mut lasts) = (Vec::with_capacity(batch.rows), Vec::with_capacity(batch.rows));
+    let (mut late_copies, mut dropped) = (0, false);
+    // The last watermark that was looked at, and the point up to which it closes windows.
+    let mut closed = (NO_WATERMARK, i64::MIN);
+    for (row, value) in times(windows, &placing)?.iter().enumerate() {
+        let mut pane = match by_time {
+            true => windows.pane_of(*value),
+            false => Some(windows.position(Moment::from_millis(*value))).map(|end| Pane { first: end, last: end }),
+        };
+        if let (Some(whole), Some(watermarks)) = (pane, &watermarks) {
+            if closed.0 != watermarks[row] {
+                closed = (watermarks[row], windows.closed_through(watermarks[row], 0));
+            }
+            pane = windows.after(whole, closed.1);
+            if pane != Some(whole) {
+                late_copies += 1;
+                late.shortfall = late.shortfall.max(watermarks[row] + 1 - windows.last_millisecond(whole.first));
+            }
+        }
+        dropped |= pane.is_none();
+        let Pane { first, last } = pane.unwrap_or(Pane { first: 1, last: 0 });
+        firsts.push(first);
+        lasts.push(last);
+    }
+    late.rows += late_copies / copies as u64;
+    let keep = dropped.then(|| BooleanBuffer::collect_bool(batch.rows, |row| firsts[row] <= lasts[row]));
+    batch.columns.extend([firsts, lasts].map(column::from_ints));
+    match keep {
+        Some(keep) => batch.filter(&keep),
+        None => Ok(batch),
+    }
+}

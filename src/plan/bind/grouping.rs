@@ -1,0 +1,180 @@
+//! GROUP BY: the keys, the aggregates that the query calls, and the plan that computes them.
+
+use std::sync::Arc;
+
+use super::expr::ExprBinder;
+use super::scope::{Scope, ScopeColumn};
+use super::window::GroupWindow;
+use crate::data::{TypeKind, Value, Zone};
+use crate::error::{Error, Result, Span};
+use crate::expr::Expr;
+use crate::expr::kernel::kernel;
+use crate::function::aggregate::{self, AggregateCall};
+use crate::plan::logical::{Bound, WindowGrouping};
+use crate::plan::{Aggregate, Field, Node, Plan, Windows};
+use crate::sql::ast::{self, ExprKind};
+
+/// Expressions above GROUP BY see the keys, then the number of the grouping set, then the aggregates.
+pub struct Grouping {
+    /// Over the input, each once.
+    keys: Vec<Expr>,
+    /// For each grouping set, which keys it has.
+    sets: Vec<Vec<bool>>,
+    calls: Vec<AggregateCall>,
+    /// The window of the older form, `GROUP BY TUMBLE(...)`.
+    pub group_window: Option<GroupWindow>,
+}
+
+impl Grouping {
+    /// Whether `name` is a function that has a value only for a group.
+    pub fn computes(name: &str) -> bool {
+        aggregate::exists(name)
+            || matches!(name, "GROUPING" | "GROUPING_ID")
+            || GroupWindow::bound_named(name).is_some()
+    }
+
+    /// Each set lists its keys.
+    pub fn new(sets: &[Vec<&Expr>]) -> Grouping {
+        let mut keys: Vec<Expr> = Vec::new();
+        for key in sets.iter().flatten() {
+            if !keys.contains(key) {
+                keys.push(Expr::clone(key));
+            }
+        }
+        let sets = sets.iter().map(|set| keys.iter().map(|key| set.contains(&key)).collect()).collect();
+        Grouping { keys, sets, calls: Vec::new(), group_window: None }
+    }
+
+    fn in_every_set(&self, key: usize) -> bool {
+        self.sets.iter().all(|set| set[key])
+    }
+
+    fn key(&self, plain: &Expr) -> Option<Expr> {
+        let index = self.keys.iter().position(|key| key == plain)?;
+        Some(Expr::column(index, plain.ty.with_nullable(plain.ty.nullable || !self.in_every_set(index))))
+    }
+
+    /// The key that a whole expression is, if it is one.
+    pub fn key_for(&self, expr: &ast::Expr, scope: &Scope, zone: Zone) -> Option<Expr> {
+        let may_be_key = matches!(expr.kind, ExprKind::Name(_)) || self.keys.iter().any(|key| key.size > 1);
+        self.key(&may_be_key.then(|| ExprBinder::new(scope, zone, "").bind(expr).ok())??)
+    }
+
+    pub fn grouped(&self, column: &ScopeColumn) -> Result<Expr> {
+        self.key(&column.expr).ok_or_else(|| {
+            Error::invalid(format!("column `{}` is neither in GROUP BY nor inside an aggregate", column.name))
+                .hint(format!("add it to GROUP BY, or use an aggregate such as MAX({})", column.name))
+        })
+    }
+
+    pub fn call(&mut self, call: &ast::Call, scope: &Scope, zone: Zone, span: &Span) -> Result<Expr> {
+        let name = call.name.text.as_str();
+        let mut binder = ExprBinder::new(scope, zone, "an aggregate");
+        let args = binder.bind_all(&call.args)?;
+        if !aggregate::exists(name) {
+            if call.distinct || call.ignore_nulls || call.filter.is_some() {
+                return Err(Error::invalid(format!("{name} takes no DISTINCT, FILTER or IGNORE NULLS")));
+            }
+            return match GroupWindow::bound_named(name) {
+                Some(_) => {
+                    let column = GroupWindow::column_for(self.group_window.as_ref(), name, &args)?;
+                    self.key(&column).ok_or_else(|| Error::internal("a group window's columns are keys"))
+                }
+                None => self.absent_keys(&args, span),
+            };
+        }
+        let may_be_empty = call.filter.is_some() || self.sets.iter().any(|set| !set.contains(&true));
+        let mut bound = AggregateCall::new(name, args, may_be_empty, zone, span)?;
+        bound.filter = call.filter.as_ref().map(|filter| binder.condition(filter)).transpose()?;
+        (bound.distinct, bound.ignore_nulls) = (call.distinct, call.ignore_nulls);
+        let index = self.calls.iter().position(|known| *known == bound).unwrap_or_else(|| {
+            self.calls.push(bound);
+            self.calls.len() - 1
+        });
+        Ok(Expr::column(self.keys.len() + 1 + index, self.calls[index].ty.clone()))
+    }
+
+    /// GROUPING: a bit for each argument, set where the row's grouping set lacks that key.
+    fn absent_keys(&self, args: &[Expr], span: &Span) -> Result<Expr> {
+        let keys: Option<Vec<usize>> = args.iter().map(|arg| self.key(arg)?.as_column()).collect();
+        let keys = keys.filter(|keys| (1..64).contains(&keys.len()));
+        let keys = keys.ok_or_else(|| Error::invalid("GROUPING takes from 1 to 63 keys of GROUP BY"))?;
+        let masks: Vec<i64> =
+            self.sets.iter().map(|set| keys.iter().fold(0, |mask, key| mask << 1 | i64::from(!set[*key]))).collect();
+        let lookup = kernel(move |args| {
+            let set = args.ints(0);
+            args.map(|row| Ok(masks[set(row) as usize]))
+        })?;
+        let ty = TypeKind::BigInt.not_null();
+        Expr::call(format!("GROUPING {keys:?}"), vec![Expr::column(self.keys.len(), ty.clone())], ty, lookup, span)
+    }
+
+    /// The windows, if the start and the end of one window function's windows are keys of every set.
+    fn windows(&self, input: &Plan) -> Option<(Arc<Windows>, usize)> {
+        let columns = self.keys.iter().enumerate().filter(|(key, _)| self.in_every_set(*key));
+        let columns =
+            columns.filter_map(|(_, key)| Some((key.as_column()?, input.fields[key.as_column()?].window.as_ref()?)));
+        let with = |wanted: Bound| columns.clone().find(|(_, (bound, _))| *bound == wanted);
+        let ((_, (_, of_start)), (end, (_, of_end))) = (with(Bound::Start)?, with(Bound::End)?);
+        (of_start == of_end).then(|| (of_end.clone(), end))
+    }
+
+    /// The plan whose columns are those that the bound expressions refer to.
+    pub fn into_plan(self, mut input: Plan, span: &Span) -> Plan {
+        let windows = self.windows(&input);
+        let bound_of =
+            |key: &Expr| Some(input.fields[key.as_column()?].window.as_ref()?.0).filter(|_| windows.is_some());
+        let bounds: Vec<Option<Bound>> = self.keys.iter().map(bound_of).collect();
+        // The window's own columns are not stored with each group.
+        let stored: Vec<usize> =
+            (0..self.keys.len()).filter(|key| bounds[*key].is_none() || !self.in_every_set(*key)).collect();
+        let set_number = |set: usize| Expr::literal(Value::Int(set as i64), TypeKind::BigInt.not_null());
+        let mut keys: Vec<Expr> = stored.iter().map(|key| self.keys[*key].clone()).collect();
+        let has_sets = self.sets.len() > 1;
+        if has_sets {
+            let copy = |(number, set): (usize, &Vec<bool>)| {
+                let key = |key: &usize| {
+                    if set[*key] { self.keys[*key].clone() } else { Expr::null(self.keys[*key].ty.kind.clone()) }
+                };
+                input.references().chain(stored.iter().map(key)).chain([set_number(number)]).collect()
+            };
+            let copies: Vec<Vec<Expr>> = self.sets.iter().enumerate().map(copy).collect();
+            let types = stored.iter().filter_map(|key| Some(self.key(&self.keys[*key])?.ty)).chain([set_number(0).ty]);
+            let width = input.fields.len();
+            let fields = input.fields.iter().cloned().chain(types.map(|ty| Field::new("", ty))).collect();
+            input = Plan::new(Node::Expand(copies), vec![input], fields);
+            keys = input.references().skip(width).collect();
+        }
+        let empty_sets = self.sets.iter().enumerate().filter(|(_, set)| !set.contains(&true));
+        let nulls = || stored.iter().map(|_| Value::Null);
+        let certain =
+            empty_sets.map(|(set, _)| nulls().chain(has_sets.then_some(Value::Int(set as i64))).collect()).collect();
+
+        let types = keys.iter().map(|key| &key.ty).chain(self.calls.iter().map(|call| &call.ty));
+        let mut fields: Vec<Field> = types.map(|ty| Field::new("", ty.clone())).collect();
+        let (first_call, first_bound) = (keys.len(), fields.len());
+        fields.extend(windows.iter().flat_map(|(windows, _)| windows.fields()));
+        let window = windows.map(|(windows, column)| WindowGrouping { windows, column, by_time: false });
+        let aggregate =
+            Aggregate { keys, calls: self.calls, window, certain, copies: self.sets.len(), span: span.clone() };
+        let plan = Plan::new(Node::Aggregate(aggregate), vec![input], fields);
+
+        let outputs: Vec<Expr> = plan.references().collect();
+        let keys = bounds.iter().enumerate().map(|(key, bound)| match stored.binary_search(&key) {
+            Ok(position) => outputs[position].clone(),
+            Err(_) => outputs[first_bound + bound.map_or(0, |bound| bound as usize)].clone(),
+        });
+        let set = if has_sets { outputs[first_call - 1].clone() } else { set_number(0) };
+        let columns = keys.chain([set]).chain(outputs[first_call..first_bound].iter().cloned());
+        let columns = columns.map(|expr| (String::new(), expr)).collect();
+        plan.project(columns)
+    }
+}
+
+/// Removes duplicate rows.
+pub fn distinct(input: Plan, span: &Span) -> Plan {
+    let (names, keys): (Vec<String>, Vec<Expr>) = input.named_references().into_iter().unzip();
+    let grouped = Grouping::new(&[keys.iter().collect()]).into_plan(input, span);
+    let columns = names.into_iter().zip(grouped.references()).collect();
+    grouped.project(columns)
+}

@@ -1,0 +1,236 @@
+//! Binds one SELECT: FROM, WHERE, GROUP BY, HAVING, the list, DISTINCT, and the keys of ORDER BY.
+
+use hashbrown::HashSet;
+
+use super::Binder;
+use super::expr::{Aliases, ExprBinder, has_aggregate};
+use super::grouping::{self, Grouping};
+use super::scope::{Scope, ScopeColumn};
+use super::window::GroupWindow;
+use crate::catalog::find_name;
+use crate::data::Value;
+use crate::error::{Error, Result, Span, counted};
+use crate::expr::Expr;
+use crate::plan::{Node, Plan, SortKey};
+use crate::sql::MAX_COLUMNS;
+use crate::sql::ast::{self, ExprKind, GroupBy, SelectItem};
+
+/// One column of the SELECT list, with stars written out.
+struct Item<'a> {
+    name: String,
+    source: ItemSource<'a>,
+}
+
+enum ItemSource<'a> {
+    Written(&'a ast::Expr),
+    Star(&'a ScopeColumn, &'a Span),
+}
+
+impl Item<'_> {
+    fn bind(&self, binder: &mut ExprBinder) -> Result<Expr> {
+        match (&self.source, &binder.grouping) {
+            (ItemSource::Written(expr), _) => binder.bind(expr),
+            (ItemSource::Star(column, span), Some(grouping)) => {
+                grouping.grouped(column).map_err(|error| error.at(span))
+            }
+            (ItemSource::Star(column, _), None) => Ok(column.expr.clone()),
+        }
+    }
+
+    fn has_aggregate(&self) -> bool {
+        matches!(self.source, ItemSource::Written(expr) if has_aggregate(expr))
+    }
+}
+
+impl Binder<'_> {
+    /// The plan may have columns after those of the list, for keys of `order_by`. The count says how many are listed.
+    pub(super) fn select(
+        &mut self,
+        select: &ast::Select,
+        order_by: &[ast::OrderKey],
+    ) -> Result<(Plan, usize, Vec<SortKey>)> {
+        let (mut plan, scope) = match &select.from {
+            Some(from) => self.relation(from)?,
+            None => (Plan::new(Node::Values(vec![Vec::new()]), Vec::new(), Vec::new()), Scope::default()),
+        };
+        if let Some(filter) = &select.filter {
+            plan = plan.then(Node::Filter(ExprBinder::new(&scope, self.zone, "WHERE").condition(filter)?));
+        }
+        let items = items(select, &scope)?;
+        let aggregates = items.iter().any(Item::has_aggregate) || order_by.iter().any(|key| has_aggregate(&key.expr));
+        let mut grouping = None;
+        if aggregates || select.group_by.is_some() || select.having.is_some() {
+            let (grouped, keys) = self.group_by(plan, select.group_by.as_ref(), &items, &scope)?;
+            (plan, grouping) = (grouped, Some(keys));
+        }
+
+        let mut binder = ExprBinder { grouping: grouping.as_mut(), ..ExprBinder::new(&scope, self.zone, "SELECT") };
+        let listed =
+            items.iter().map(|item| Ok((item.name.clone(), item.bind(&mut binder)?))).collect::<Result<Vec<_>>>()?;
+        binder.aliases = Aliases::After(&listed);
+        let having = select.having.as_ref().map(|having| binder.condition(having)).transpose()?;
+        let (columns, keys) = sort_keys(binder, &listed, order_by)?;
+        if select.distinct && columns.len() > listed.len() {
+            let hidden = keys.iter().position(|key| key.column >= listed.len()).unwrap_or(0);
+            let error = Error::invalid("with DISTINCT, ORDER BY can use only the selected columns");
+            return Err(error.at(&order_by[hidden].expr.span));
+        }
+
+        if let Some(grouping) = grouping {
+            plan = grouping.into_plan(plan, &select.span);
+        }
+        if let Some(having) = having {
+            plan = plan.then(Node::Filter(having));
+        }
+        plan = plan.project(columns);
+        Ok((if select.distinct { grouping::distinct(plan, &select.span) } else { plan }, listed.len(), keys))
+    }
+
+    fn group_by(
+        &self,
+        mut plan: Plan,
+        group_by: Option<&GroupBy>,
+        items: &[Item],
+        scope: &Scope,
+    ) -> Result<(Plan, Grouping)> {
+        let mut binder = ExprBinder::new(scope, self.zone, "GROUP BY");
+        let (written, sets) = match group_by {
+            None => return Ok((plan, Grouping::new(&[Vec::new()]))),
+            Some(GroupBy::Sets { keys, sets }) => (keys, sets),
+            Some(GroupBy::All) => {
+                let keys = items.iter().filter(|item| !item.has_aggregate()).map(|item| item.bind(&mut binder));
+                let keys = keys.collect::<Result<Vec<_>>>()?;
+                return Ok((plan, Grouping::new(&[keys.iter().filter(|key| key.constant().is_none()).collect()])));
+            }
+        };
+        let mut group_window = None;
+        // A group window stands for three keys.
+        let mut keys: Vec<Vec<Expr>> = Vec::new();
+        for key in written {
+            if let Some(call) = GroupWindow::call_in(key).filter(|_| group_window.is_none()) {
+                let (windowed, window) = self.group_window(plan, scope, call)?;
+                keys.push(window.columns.clone());
+                (plan, group_window) = (windowed, Some(window));
+                continue;
+            }
+            let item = match &key.kind {
+                ExprKind::Name(parts) if parts.len() == 1 && scope.find(parts)?.is_none() => {
+                    find_name(&parts[0], items.iter().map(|item| (item.name.as_str(), item)))?
+                }
+                _ => ordinal(key, items.len())?.map(|index| &items[index]),
+            };
+            keys.push(vec![item.map_or_else(
+                || ExprBinder::new(scope, self.zone, "GROUP BY").bind(key),
+                |item| item.bind(&mut binder),
+            )?]);
+        }
+        let sets: Vec<Vec<&Expr>> = sets.iter().map(|set| set.iter().flat_map(|key| &keys[*key]).collect()).collect();
+        let mut grouping = Grouping::new(&sets);
+        grouping.group_window = group_window;
+        Ok((plan, grouping))
+    }
+}
+
+/// The column of the list that a whole number stands for.
+fn ordinal(expr: &ast::Expr, columns: usize) -> Result<Option<usize>> {
+    match &expr.kind {
+        ExprKind::Literal(Value::Int(number), ty) if ty.kind.is_integer() => match usize::try_from(*number) {
+            Ok(number) if (1..=columns).contains(&number) => Ok(Some(number - 1)),
+            _ => Err(Error::invalid(format!(
+                "there is no column {number}: the query has {}",
+                counted(columns, "column")
+            ))
+            .at(&expr.span)),
+        },
+        _ => Ok(None),
+    }
+}
+
+type Columns = Vec<(String, Expr)>;
+
+/// The listed columns, with any more that ORDER BY needs, and its keys among them.
+pub(super) fn sort_keys<'a>(
+    mut binder: ExprBinder<'a, '_>,
+    listed: &'a [(String, Expr)],
+    order_by: &[ast::OrderKey],
+) -> Result<(Columns, Vec<SortKey>)> {
+    (binder.aliases, binder.clause) = (Aliases::Before(listed), "ORDER BY");
+    let (mut columns, mut keys) = (listed.to_vec(), Vec::new());
+    for ast::OrderKey { expr, descending, nulls_first } in order_by {
+        let column = match ordinal(expr, listed.len())? {
+            Some(column) => column,
+            None => {
+                let bound = binder.bind(expr)?;
+                columns.iter().position(|(_, known)| *known == bound).unwrap_or_else(|| {
+                    columns.push((String::new(), bound));
+                    columns.len() - 1
+                })
+            }
+        };
+        keys.push(SortKey { column, descending: *descending, nulls_first: *nulls_first });
+    }
+    Ok((columns, keys))
+}
+
+fn items<'a>(select: &'a ast::Select, scope: &'a Scope) -> Result<Vec<Item<'a>>> {
+    let mut items = Vec::new();
+    for item in &select.items {
+        match item {
+            SelectItem::Expr { expr, alias } => {
+                let name = alias.as_ref().map(|alias| alias.text.clone()).or_else(|| default_name(expr, scope));
+                items.push(Item {
+                    name: name.unwrap_or_else(|| format!("EXPR${}", items.len())),
+                    source: ItemSource::Written(expr),
+                });
+            }
+            SelectItem::Star { table, except, span } => {
+                let columns = star(scope, table.as_ref(), except).map_err(|error| error.at(span))?;
+                items.extend(
+                    columns
+                        .into_iter()
+                        .map(|column| Item { name: column.name.clone(), source: ItemSource::Star(column, span) }),
+                );
+            }
+        }
+        if items.len() > MAX_COLUMNS {
+            return Err(Error::invalid(format!("the query has more than {MAX_COLUMNS} columns")).at(&select.span));
+        }
+    }
+    // As in Flink, a name that is taken gets the first number that frees it.
+    let (mut taken, mut tried) = (HashSet::new(), hashbrown::HashMap::<String, usize>::new());
+    for item in &mut items {
+        let base = item.name.clone();
+        while !taken.insert(item.name.clone()) {
+            let number = tried.entry_ref(&base).or_default();
+            item.name = format!("{base}{number}");
+            *number += 1;
+        }
+    }
+    Ok(items)
+}
+
+fn star<'a>(scope: &'a Scope, table: Option<&ast::Ident>, except: &[ast::Ident]) -> Result<Vec<&'a ScopeColumn>> {
+    let table = match table {
+        Some(name) => Some(scope.table(name)?.ok_or_else(|| scope.missing(&[name.clone(), name.clone()]))?),
+        None => None,
+    };
+    let mut columns: Vec<_> =
+        scope.columns.iter().filter(|column| table.is_none() || column.table.as_deref() == table).collect();
+    for name in except {
+        let unwanted = scope.column(table, name)?.ok_or_else(|| scope.missing(std::slice::from_ref(name)))?;
+        columns.retain(|column| !std::ptr::eq(*column, unwanted));
+    }
+    if columns.is_empty() { Err(Error::invalid("* stands for no column here")) } else { Ok(columns) }
+}
+
+/// A column keeps its declared name, in whatever letter case the query wrote it.
+fn default_name(expr: &ast::Expr, scope: &Scope) -> Option<String> {
+    match &expr.kind {
+        ExprKind::Name(parts) => match scope.find(parts) {
+            Ok(Some((column, []))) => Some(column.name.clone()),
+            _ => parts.last().map(|part| part.text.clone()),
+        },
+        ExprKind::Call(call) if expr.span.text().eq_ignore_ascii_case(&call.name.text) => Some(call.name.text.clone()),
+        _ => None,
+    }
+}

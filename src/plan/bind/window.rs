@@ -1,0 +1,147 @@
+//! Binds window table functions, and the older group windows that mean the same.
+
+use std::sync::Arc;
+
+use super::Binder;
+use super::expr::ExprBinder;
+use super::scope::Scope;
+use crate::data::time::MILLIS_PER_DAY;
+use crate::data::{TypeKind, Zone};
+use crate::error::{Error, Result, Span};
+use crate::expr::Expr;
+use crate::plan::logical::Bound;
+use crate::plan::{Clock, Field, Node, Plan, Windows};
+use crate::sql::ast::{self, ExprKind, WindowKind};
+
+const MAX_WINDOWS_PER_ROW: i64 = 100_000;
+const MAX_YEARS: i64 = 10_000;
+
+/// The lengths of a window function, as they were written.
+struct Lengths<'a> {
+    step: &'a ast::Expr,
+    size: &'a ast::Expr,
+    offset: Option<&'a ast::Expr>,
+}
+
+/// `GROUP BY TUMBLE(ts, size)` or `GROUP BY HOP(ts, slide, size)`.
+pub struct GroupWindow {
+    function: String,
+    args: Vec<Expr>,
+    /// The three window columns.
+    pub columns: Vec<Expr>,
+}
+
+impl GroupWindow {
+    /// What a function such as TUMBLE_START gives.
+    pub fn bound_named(name: &str) -> Option<Bound> {
+        match name.strip_prefix("TUMBLE_").or(name.strip_prefix("HOP_"))? {
+            "START" => Some(Bound::Start),
+            "END" => Some(Bound::End),
+            "ROWTIME" | "PROCTIME" => Some(Bound::Time),
+            _ => None,
+        }
+    }
+
+    pub fn column_for(window: Option<&Self>, name: &str, args: &[Expr]) -> Result<Expr> {
+        let function = name.split('_').next().unwrap_or(name);
+        let window = window.filter(|window| window.function == function && window.args == args);
+        let column = window.zip(Self::bound_named(name)).map(|(window, bound)| window.columns[bound as usize].clone());
+        column.ok_or_else(|| Error::invalid(format!("{name} needs GROUP BY {function}(...) with the same arguments")))
+    }
+
+    /// The call, if a key of GROUP BY is a group window.
+    pub fn call_in(key: &ast::Expr) -> Option<&ast::Call> {
+        match &key.kind {
+            ExprKind::Call(call) if matches!(call.name.text.as_str(), "TUMBLE" | "HOP") => Some(call),
+            _ => None,
+        }
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn window_function(&mut self, call: &ast::WindowCall) -> Result<Plan> {
+        let (input, scope) = self.relation(&call.input)?;
+        let name = std::slice::from_ref(&call.time);
+        let time = scope.column(None, &call.time)?.ok_or_else(|| scope.missing(name))?;
+        if let Some(taken) =
+            input.fields.iter().find(|field| matches!(&*field.name, "window_start" | "window_end" | "window_time"))
+        {
+            let error = Error::invalid(format!("the input already has a column `{}`", taken.name)).at(&call.time.span);
+            return Err(error.hint("give it another name in a view or a subquery"));
+        }
+        let lengths = Lengths { step: &call.step, size: &call.size, offset: call.offset.as_ref() };
+        self.windows(input, call.kind, &time.expr, &call.time.span, &lengths)
+    }
+
+    pub(super) fn group_window(&self, input: Plan, scope: &Scope, call: &ast::Call) -> Result<(Plan, GroupWindow)> {
+        let (kind, time, step, size) = match (call.name.text.as_str(), &call.args[..]) {
+            ("TUMBLE", [time, size]) => (WindowKind::Tumble, time, size, size),
+            ("HOP", [time, slide, size]) => (WindowKind::Hop, time, slide, size),
+            _ => {
+                let error = Error::invalid(format!("{} has the wrong number of arguments", call.name.text));
+                return Err(error.at(&call.name.span).hint("write TUMBLE(time, size) or HOP(time, slide, size)"));
+            }
+        };
+        let args = ExprBinder::new(scope, self.zone, "GROUP BY").bind_all(&call.args)?;
+        let mut columns = input.named_references();
+        columns.push((String::new(), args[0].clone()));
+        let column = Expr::column(columns.len() - 1, args[0].ty.clone());
+        let plan =
+            self.windows(input.project(columns), kind, &column, &time.span, &Lengths { step, size, offset: None })?;
+        let columns = plan.references().skip(plan.fields.len() - 3).collect();
+        Ok((plan, GroupWindow { function: call.name.text.clone(), args, columns }))
+    }
+
+    /// `time` is a column of the input.
+    fn windows(&self, input: Plan, kind: WindowKind, time: &Expr, span: &Span, lengths: &Lengths) -> Result<Plan> {
+        let column = time.as_column().ok_or_else(|| Error::internal("a window's time is a column"))?;
+        let (clock, time) = (input.fields[column].clock, time.ty.kind.clone());
+        if time.timestamp_precision().is_none() && time != TypeKind::Date {
+            let error = Error::invalid(format!("a window needs a timestamp, but `{}` is {time}", span.text())).at(span);
+            return Err(error.hint("convert it in a computed column or a subquery, with CAST or TO_TIMESTAMP_LTZ"));
+        }
+        if clock == Clock::EndOfInput && !input.bounded {
+            let name = span.text();
+            return Err(Error::invalid(format!("`{name}` has no watermark, so its windows would never close"))
+                .at(span)
+                .hint(format!(
+                    "declare WATERMARK FOR {name} AS {name} - INTERVAL '5' SECOND in the table; an expression or an \
+                 aggregate over such a column loses its watermark"
+                )));
+        }
+        let (size, in_months) = self.length(lengths.size, None, true)?;
+        let (step, _) = self.length(lengths.step, Some(in_months), true)?;
+        let offset = lengths.offset.map_or(Ok((0, false)), |offset| self.length(offset, Some(in_months), false))?.0;
+        if kind == WindowKind::Cumulate && size % step != 0 {
+            return Err(Error::invalid("CUMULATE's size must be a multiple of its step")
+                .at(&lengths.size.span)
+                .hint("the step comes first, then the size"));
+        }
+        if (size - 1) / step >= MAX_WINDOWS_PER_ROW {
+            let error = Error::invalid(format!("each row would fall in more than {MAX_WINDOWS_PER_ROW} windows"));
+            return Err(error.at(&lengths.step.span).hint("use a longer step or a shorter size"));
+        }
+        let zone = if let TypeKind::TimestampLtz(_) = time { self.zone } else { Zone::UTC };
+        let windows = Arc::new(Windows { kind, step, size, offset, in_months, clock, time, zone, span: span.clone() });
+        let inherited = input.fields.iter().map(|field| Field { window: None, ..field.clone() });
+        let fields = inherited.chain(windows.fields()).collect();
+        Ok(Plan::new(Node::Window { windows, time: column }, vec![input], fields))
+    }
+
+    /// An interval's months or milliseconds, and which of the two.
+    fn length(&self, written: &ast::Expr, size_in_months: Option<bool>, positive: bool) -> Result<(i64, bool)> {
+        let bound = ExprBinder::new(&Scope::default(), self.zone, "a window's length").bind(written)?;
+        let in_months = bound.ty.kind == TypeKind::IntervalMonths;
+        let longest = MAX_YEARS * if in_months { 12 } else { 365 * MILLIS_PER_DAY };
+        let problem = match bound.constant().and_then(|value| value.as_int()).filter(|_| bound.ty.kind.is_interval()) {
+            None => "expected an interval, such as INTERVAL '10' MINUTE",
+            Some(..=0) if positive => "a window's length must be more than zero",
+            Some(length) if !(-longest..=longest).contains(&length) => "a window's length must be at most 10,000 years",
+            _ if size_in_months.is_some_and(|size| size != in_months) => {
+                "a window's lengths must all be in months or years, or all in smaller units"
+            }
+            Some(length) => return Ok((length, in_months)),
+        };
+        Err(Error::invalid(problem).at(&written.span))
+    }
+}

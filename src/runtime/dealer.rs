@@ -1,0 +1,173 @@
+//! Chooses the split that gives the next chunk, and keeps each split's watermark.
+//!
+//! The choice is the split whose watermark is lowest, which keeps few windows open. It goes only by what was known
+//! a fixed number of chunks ago, so over files it is the same on every run and at every parallelism.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::task::Waker;
+use std::time::Instant;
+
+use crate::connector::{Chunk, Poll, Split};
+use crate::operator::{END_OF_INPUT, NO_WATERMARK};
+
+/// How old the knowledge behind a choice is, in chunks. No more than this many may be unsettled.
+pub const LAG: usize = 64;
+
+pub struct Source {
+    pub splits: Vec<Box<dyn Split>>,
+    pub has_watermark: bool,
+}
+
+struct SplitState {
+    /// Until its last chunk is dealt.
+    split: Option<Box<dyn Split>>,
+    source: usize,
+    /// After its last settled chunk.
+    watermark: i64,
+    dealt: u64,
+    /// The watermark as it was known `LAG` chunks ago, how many of its chunks that covers, and its rise for each.
+    known: (i64, u64, i64),
+}
+
+/// A split's place in its queue: its expected watermark, the chunks it has given, and its number.
+type Turn = (i64, u64, usize);
+
+impl SplitState {
+    fn turn(&self, number: usize) -> Turn {
+        let (watermark, chunks, rise) = self.known;
+        (watermark.saturating_add(rise.saturating_mul((self.dealt - chunks) as i64)), self.dealt, number)
+    }
+}
+
+pub struct Dealt {
+    pub chunk: Box<dyn Chunk>,
+    pub ticket: Ticket,
+}
+
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    pub source: usize,
+    split: usize,
+    is_last: bool,
+}
+
+pub enum Deal {
+    Chunk(Dealt),
+    /// Nothing is ready. Something will be at this time, or else when the waker is called.
+    Wait(Option<Instant>),
+    Exhausted,
+}
+
+pub struct Dealer {
+    splits: Vec<SplitState>,
+    has_watermark: Vec<bool>,
+    /// Splits without a watermark, and those with one. The two queues take turns.
+    queues: [BTreeSet<Turn>; 2],
+    last_queue: usize,
+    /// For each source, its splits that have not ended, by watermark.
+    open: Vec<BTreeSet<(i64, usize)>>,
+    /// The split and watermark of each settled chunk that the choice does not yet go by.
+    news: VecDeque<(usize, i64)>,
+    unknown_chunks: usize,
+}
+
+impl Dealer {
+    pub fn new(sources: Vec<Source>) -> Dealer {
+        let (splits, has_watermark, queues, open, news) = Default::default();
+        let mut dealer = Dealer { splits, has_watermark, queues, last_queue: 1, open, news, unknown_chunks: 0 };
+        for (source, Source { splits, has_watermark }) in sources.into_iter().enumerate() {
+            dealer.has_watermark.push(has_watermark);
+            dealer.open.push(BTreeSet::new());
+            for split in splits {
+                let number = dealer.splits.len();
+                let state = SplitState {
+                    split: Some(split),
+                    source,
+                    watermark: NO_WATERMARK,
+                    dealt: 0,
+                    known: (NO_WATERMARK, 0, 0),
+                };
+                dealer.queues[usize::from(has_watermark)].insert(state.turn(number));
+                dealer.open[source].insert((NO_WATERMARK, number));
+                dealer.splits.push(state);
+            }
+        }
+        dealer
+    }
+
+    /// Changes a split, and keeps its place in its queue true.
+    fn update(&mut self, number: usize, change: impl FnOnce(&mut SplitState)) {
+        let state = &mut self.splits[number];
+        let queue = &mut self.queues[usize::from(self.has_watermark[state.source])];
+        queue.remove(&state.turn(number));
+        change(state);
+        queue.extend(state.split.is_some().then(|| state.turn(number)));
+    }
+
+    pub fn deal(&mut self, waker: &Waker) -> Deal {
+        if self.unknown_chunks == LAG
+            && let Some((number, watermark)) = self.news.pop_front()
+        {
+            self.unknown_chunks -= 1;
+            self.update(number, |state| {
+                let (before, chunks, rise) = state.known;
+                let rise = if before == NO_WATERMARK { 0 } else { rise.midpoint(watermark - before) };
+                state.known = (watermark, chunks + 1, rise);
+            });
+        }
+        let mut soonest: Option<Instant> = None;
+        for queue in [1 - self.last_queue, self.last_queue] {
+            let ready = self.queues[queue].iter().find_map(|(_, _, number)| {
+                match self.splits[*number].split.as_mut()?.poll(waker) {
+                    Poll::Ready { chunk, is_last } => Some((*number, chunk, is_last)),
+                    Poll::NotBefore(time) => {
+                        soonest.replace(soonest.map_or(time, |soonest| soonest.min(time))).and(None)
+                    }
+                    Poll::Waiting => None,
+                }
+            });
+            if let Some((split, chunk, is_last)) = ready {
+                self.update(split, |state| {
+                    state.dealt += 1;
+                    state.split.take_if(|_| is_last);
+                });
+                (self.last_queue, self.unknown_chunks) = (queue, self.unknown_chunks + 1);
+                return Deal::Chunk(Dealt {
+                    chunk,
+                    ticket: Ticket { source: self.splits[split].source, split, is_last },
+                });
+            }
+        }
+        if self.queues.iter().all(BTreeSet::is_empty) { Deal::Exhausted } else { Deal::Wait(soonest) }
+    }
+
+    /// Notes the highest watermark among a chunk's rows, and gives its split's watermark before them.
+    pub fn settle(&mut self, ticket: Ticket, highest: i64) -> i64 {
+        let (state, open) = (&mut self.splits[ticket.split], &mut self.open[ticket.source]);
+        let before = state.watermark;
+        state.watermark = before.max(highest);
+        open.remove(&(before, ticket.split));
+        open.extend((!ticket.is_last).then_some((state.watermark, ticket.split)));
+        self.news.push_back((ticket.split, state.watermark));
+        before
+    }
+
+    /// The lowest watermark among a source's splits that have not ended.
+    pub fn watermark(&self, source: usize) -> i64 {
+        self.open[source].first().map_or(END_OF_INPUT, |(watermark, _)| *watermark)
+    }
+
+    /// The watermark to show a user.
+    pub fn lowest_watermark(&self) -> Option<i64> {
+        let marked = (0..self.open.len()).filter(|source| self.has_watermark[*source]);
+        marked
+            .map(|source| self.watermark(source))
+            .min()
+            .filter(|lowest| ![NO_WATERMARK, END_OF_INPUT].contains(lowest))
+    }
+
+    /// Lets go of whatever the splits hold, such as a pipe.
+    pub fn close(&mut self) {
+        (0..self.splits.len()).for_each(|number| self.update(number, |state| state.split = None));
+    }
+}

@@ -1,0 +1,197 @@
+//! Builds a running job from its graph, and is the handle to it.
+
+use std::ops::Range;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Metrics;
+use super::dealer::{Dealer, LAG, Source};
+use super::scheduler::{Consumer, Scheduler, Subtask};
+use super::worker::{Route, Shared, State};
+use crate::catalog::Settings;
+use crate::connector::{self, Reading, Sink, Split};
+use crate::data::{ChangeBatch, ColumnBuilder, TypeKind, time};
+use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::operator;
+use crate::plan::Clock;
+use crate::plan::graph::{Head, JobGraph, Step};
+
+/// Expressions and steps recurse. The memory is only reserved until it is used.
+const WORKER_STACK_BYTES: usize = 64 << 20;
+/// How long a job that is asked to stop may take over the rows that it has already read.
+const GRACE: Duration = Duration::from_millis(100);
+/// Input of no more chunks than this is not worth a second thread.
+const FEW_CHUNKS: u64 = 2;
+
+/// How a job that did not fail came to an end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Its input ended, and its output is complete.
+    Finished,
+    /// It was asked to stop.
+    Stopped,
+}
+
+/// A job whose sources are open, and that has not started.
+pub struct JobSpec {
+    graph: JobGraph,
+    sources: Vec<Source>,
+    source_stages: Vec<usize>,
+    bytes_total: Option<u64>,
+    workers: usize,
+}
+
+fn values(rows: &[Vec<Expr>], kinds: &[TypeKind]) -> Result<Box<dyn Split>> {
+    let now = time::now_millis();
+    let columns = kinds.iter().enumerate().map(|(index, kind)| {
+        let mut column = ColumnBuilder::new(kind, rows.len());
+        for cell in rows.iter().map(|row| &row[index]) {
+            column.push(&cell.constant().map_or_else(|| cell.value(now), |value| Ok(value.clone()))?);
+        }
+        Ok(column.finish())
+    });
+    Ok(connector::single_batch(ChangeBatch::inserts(columns.collect::<Result<_>>()?, rows.len())))
+}
+
+impl JobSpec {
+    /// Lists the files that the job will read. So a table can be read and written in one statement.
+    pub fn open(graph: JobGraph, settings: &Settings) -> Result<JobSpec> {
+        let (mut sources, mut source_stages) = (Vec::new(), Vec::new());
+        for (index, stage) in graph.stages.iter().enumerate() {
+            sources.push(match &stage.head {
+                Head::Scan(scan) => {
+                    let reading = Reading { table: &scan.table, columns: &scan.columns, settings };
+                    Source {
+                        splits: (connector::source_of(&scan.table)?.open)(&reading)?,
+                        has_watermark: scan.event_time.is_some(),
+                    }
+                }
+                Head::Values(rows, kinds) => Source { splits: vec![values(rows, kinds)?], has_watermark: false },
+                _ => continue,
+            });
+            source_stages.push(index);
+        }
+        let splits = || sources.iter().flat_map(|source| &source.splits);
+        let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();
+        let is_small =
+            bytes_total.is_some_and(|bytes| bytes <= FEW_CHUNKS * settings.chunk_bytes()) && splits().count() <= LAG;
+        Ok(JobSpec {
+            graph,
+            sources,
+            source_stages,
+            bytes_total,
+            workers: if is_small { 1 } else { settings.parallelism() },
+        })
+    }
+
+    /// The subtasks, the sink first, and the range of them that each stage has.
+    fn subtasks(&self, sink: Box<dyn Sink>) -> Result<(Vec<Subtask>, Vec<Range<usize>>)> {
+        let stages = &self.graph.stages;
+        let (mut subtasks, mut ranges) =
+            (vec![Subtask::new(stages.len() - 1, Consumer::Sink(sink))], vec![0..1; stages.len()]);
+        for (index, stage) in stages.iter().enumerate().rev().skip(1) {
+            let first = subtasks.len();
+            for _ in 0..if stage.partition_keys.is_some() { self.workers } else { 1 } {
+                subtasks.extend(
+                    operator::create(&stage.head)?.map(|operator| Subtask::new(index, Consumer::Operator(operator))),
+                );
+            }
+            ranges[index] = first..subtasks.len();
+        }
+        let targets = |stage: usize| stages[stage].consumer.map_or(0..0, |consumer| ranges[consumer].clone());
+        for (source, stage) in self.source_stages.iter().enumerate() {
+            targets(*stage).for_each(|target| subtasks[target].sources.push(source));
+        }
+        for producer in ranges[..stages.len() - 1].iter().cloned().flatten() {
+            for target in targets(subtasks[producer].stage) {
+                subtasks[producer].lane = subtasks[target].lanes;
+                subtasks[target].lanes += 1;
+            }
+        }
+        Ok((subtasks, ranges))
+    }
+
+    pub fn start(self, sink: Box<dyn Sink>) -> Result<Job> {
+        let encoder = sink.encoder();
+        let (subtasks, ranges) = self.subtasks(sink)?;
+        let JobSpec { graph, sources, source_stages, bytes_total, workers } = self;
+        let keys: Vec<usize> = graph.stages.iter().map(|stage| stage.partition_keys.unwrap_or(0)).collect();
+        let routes = graph.stages.into_iter().map(|stage| Route {
+            event_time: if let Head::Scan(scan) = stage.head { scan.event_time } else { None },
+            steps: stage.steps,
+            targets: stage.consumer.map_or(0..0, |consumer| ranges[consumer].clone()),
+            partition_keys: stage.consumer.map_or(0, |consumer| keys[consumer]),
+            encoder: encoder.clone().filter(|_| stage.consumer == Some(keys.len() - 1)),
+        });
+        let routes: Vec<Route> = routes.collect();
+        let mut steps = routes.iter().flat_map(|route| &route.steps);
+        let ticks = steps.any(|step| matches!(step, Step::Panes { windows, .. } if windows.clock == Clock::Processing));
+        let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, LAG.min(2 * workers + 2), ticks);
+        scheduler.metrics.bytes_total = bytes_total;
+        let state =
+            Mutex::new(State { scheduler, active: Vec::new(), sleepers: 0, workers, deadline: None, ending: None });
+        let (changed, ended) = (Condvar::new(), Condvar::new());
+        let shared = Arc::new(Shared { routes, source_stages, started: Instant::now(), state, changed, ended });
+        for _ in 0..workers {
+            let (thread, worker) =
+                (std::thread::Builder::new().name("weir-worker".into()).stack_size(WORKER_STACK_BYTES), shared.clone());
+            if let Err(error) = thread.spawn(move || worker.work()) {
+                let mut state = shared.lock();
+                state.scheduler.fail(0, Error::io("start a worker", &error).hint("SET 'parallelism.default' to fewer"));
+                shared.notify(&state);
+                shared.retire(state);
+            }
+        }
+        Ok(Job { shared })
+    }
+}
+
+/// A running query or INSERT. Dropping the handle stops it.
+pub struct Job {
+    shared: Arc<Shared>,
+}
+
+impl Job {
+    /// Asks the job to stop, and does not wait for that.
+    pub fn stop(&self) {
+        let mut state = self.shared.lock();
+        state.scheduler.stop_dealing();
+        state.deadline.get_or_insert(Instant::now() + GRACE);
+        self.shared.notify(&state);
+    }
+
+    /// How the job ended, or `None` if it is still running after `timeout`.
+    pub fn wait_for(&self, timeout: Duration) -> Option<Result<Ending>> {
+        let waited = self.shared.ended.wait_timeout_while(self.shared.lock(), timeout, |state| state.ending.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.ending.clone()
+    }
+
+    /// How the job ended.
+    pub fn wait(&self) -> Result<Ending> {
+        loop {
+            if let Some(ending) = self.wait_for(Duration::from_secs(3600)) {
+                return ending;
+            }
+        }
+    }
+
+    /// The job's progress now.
+    pub fn metrics(&self) -> Metrics {
+        let state = self.shared.lock();
+        let Scheduler { metrics, dealer, subtasks, .. } = &state.scheduler;
+        Metrics {
+            elapsed: if state.workers > 0 { self.shared.started.elapsed() } else { metrics.elapsed },
+            watermark: dealer.lowest_watermark(),
+            next_window_close: subtasks.iter().filter_map(|subtask| subtask.next_window_close).min(),
+            state_bytes: subtasks.iter().map(|subtask| subtask.state_bytes).sum(),
+            ..metrics.clone()
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,319 @@
+//! What may run next. This is a plain state machine: the workers call it under one lock and do the work outside.
+//!
+//! The oldest chunk always goes first, and only so many chunks are in flight. That is the backpressure.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::Metrics;
+use super::dealer::{Deal, Dealer, Dealt};
+use super::source_work::SourceWork;
+use crate::connector::Sink;
+use crate::data::{ChangeBatch, time};
+use crate::error::Error;
+use crate::operator::{END_OF_INPUT, NO_WATERMARK, Operator};
+
+/// How often a job with processing-time windows looks at the clock while no row arrives.
+const TICK: Duration = Duration::from_millis(20);
+/// In a [`Rank`], the work on a chunk before it reaches any subtask.
+pub const SOURCE: usize = usize::MAX;
+
+/// A chunk's number, and a subtask's or [`SOURCE`]. Subtasks are numbered from the sink up, so the lesser rank is
+/// always the nearer to leaving the job.
+pub type Rank = (u64, usize);
+
+pub struct Part {
+    pub batch: ChangeBatch,
+    pub encoded: Vec<u8>,
+}
+
+/// What one producer made of one chunk for one subtask.
+#[derive(Default)]
+struct Lane {
+    parts: Vec<Part>,
+    /// The producer's watermark, once it is done with the chunk.
+    closed: Option<i64>,
+}
+
+struct Slot {
+    lanes: Vec<Lane>,
+    /// Lanes are taken in order. This is the first that is not used up.
+    current: usize,
+}
+
+pub enum Consumer {
+    Operator(Box<dyn Operator>),
+    Sink(Box<dyn Sink>),
+    /// An operator that has emitted all it will, and whose state is freed.
+    Ended,
+}
+
+pub struct Subtask {
+    pub stage: usize,
+    /// Taken while a worker runs it.
+    pub consumer: Option<Consumer>,
+    /// The sources that feed it. They share its first lane, since a chunk comes from only one.
+    pub sources: Vec<usize>,
+    pub lanes: usize,
+    /// Its lane in the subtasks that it feeds.
+    pub lane: usize,
+    inbox: VecDeque<Slot>,
+    next_chunk: u64,
+    pub state_bytes: usize,
+    pub next_window_close: Option<i64>,
+}
+
+impl Subtask {
+    pub fn new(stage: usize, consumer: Consumer) -> Subtask {
+        let (sources, inbox) = Default::default();
+        Subtask {
+            stage,
+            consumer: Some(consumer),
+            sources,
+            lanes: 1,
+            lane: 0,
+            inbox,
+            next_chunk: 0,
+            state_bytes: 0,
+            next_window_close: None,
+        }
+    }
+}
+
+enum Phase {
+    Busy,
+    /// A chunk with no work only moves time on.
+    Decoded(Option<Box<SourceWork>>),
+    /// With its split's watermark before it.
+    Settled(Box<SourceWork>, i64),
+}
+
+struct Flight {
+    now: i64,
+    phase: Phase,
+    /// The watermark of each subtask's sources after this chunk.
+    watermarks: Vec<i64>,
+}
+
+pub struct Task {
+    pub rank: Rank,
+    /// The chunk's processing time.
+    pub now: i64,
+    pub work: Work,
+}
+
+pub enum Work {
+    Decode(Dealt),
+    Settle(Box<SourceWork>),
+    Steps(Box<SourceWork>, i64),
+    /// With the watermark if these are the chunk's last parts.
+    Consume(Consumer, Vec<Part>, Option<i64>),
+}
+
+pub struct Scheduler {
+    pub dealer: Dealer,
+    pub subtasks: Vec<Subtask>,
+    pub metrics: Metrics,
+    flights: VecDeque<Flight>,
+    most_flights: usize,
+    oldest: u64,
+    next_to_settle: u64,
+    ready: BTreeSet<Rank>,
+    /// When the next chunk is due even if no row arrives.
+    next_tick: Option<Instant>,
+    dealing: bool,
+    now: i64,
+    /// The failure in the earliest chunk. Chunks before it still run, so which error is reported is no race.
+    pub failure: Option<(u64, Error)>,
+    /// Whether the sink has heard the end of its input.
+    pub complete: bool,
+}
+
+impl Scheduler {
+    pub fn new(dealer: Dealer, subtasks: Vec<Subtask>, most_flights: usize, ticks: bool) -> Scheduler {
+        let (metrics, flights, ready) = Default::default();
+        let next_tick = ticks.then(Instant::now);
+        Scheduler {
+            dealer,
+            subtasks,
+            metrics,
+            flights,
+            most_flights,
+            oldest: 0,
+            next_to_settle: 0,
+            ready,
+            next_tick,
+            dealing: true,
+            now: 0,
+            failure: None,
+            complete: false,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        let failed = self.failure.as_ref().is_some_and(|(chunk, _)| *chunk <= self.oldest);
+        self.complete || failed || (!self.dealing && self.flights.is_empty())
+    }
+
+    /// Starts no more chunks.
+    pub fn stop_dealing(&mut self) {
+        self.dealing = false;
+        self.dealer.close();
+    }
+
+    pub fn fail(&mut self, chunk: u64, error: Error) {
+        self.stop_dealing();
+        if self.failure.as_ref().is_none_or(|(earliest, _)| chunk < *earliest) {
+            self.failure = Some((chunk, error));
+        }
+    }
+
+    fn flight(&mut self, chunk: u64) -> &mut Flight {
+        &mut self.flights[(chunk - self.oldest) as usize]
+    }
+
+    /// The most urgent task that is ready, if it ranks before `before`.
+    pub fn take_ready(&mut self, before: Rank) -> Option<Task> {
+        let before = self.failure.as_ref().map_or(before, |(chunk, _)| before.min((*chunk, 0)));
+        let rank @ (chunk, subtask) = *self.ready.first().filter(|rank| **rank < before)?;
+        self.ready.remove(&rank);
+        let now = self.flight(chunk).now;
+        if subtask != SOURCE {
+            return Some(Task { rank, now, work: self.take_input(subtask)? });
+        }
+        match std::mem::replace(&mut self.flight(chunk).phase, Phase::Busy) {
+            Phase::Decoded(Some(work)) => Some(Task { rank, now, work: Work::Settle(work) }),
+            Phase::Settled(work, incoming) => Some(Task { rank, now, work: Work::Steps(work, incoming) }),
+            Phase::Decoded(None) | Phase::Busy => {
+                self.settled(chunk, None);
+                self.close_sources(chunk);
+                self.take_ready(before)
+            }
+        }
+    }
+
+    fn take_input(&mut self, subtask: usize) -> Option<Work> {
+        let subtask = &mut self.subtasks[subtask];
+        let (slot, mut parts) = (subtask.inbox.front_mut()?, Vec::new());
+        while let Some(lane) = slot.lanes.get_mut(slot.current) {
+            parts.append(&mut lane.parts);
+            if lane.closed.is_none() {
+                return Some(Work::Consume(subtask.consumer.take()?, parts, None));
+            }
+            slot.current += 1;
+        }
+        let watermark = slot.lanes.iter().filter_map(|lane| lane.closed).min();
+        Some(Work::Consume(subtask.consumer.take()?, parts, watermark))
+    }
+
+    /// A task that is ready, or else a new chunk, or else how long to wait at most.
+    pub fn next_task(&mut self, waker: &Waker) -> Result<Task, Option<Instant>> {
+        if let Some(task) = self.take_ready((u64::MAX, 0)) {
+            return Ok(task);
+        }
+        if !self.dealing || self.flights.len() >= self.most_flights {
+            return Err(None);
+        }
+        let chunk = self.oldest + self.flights.len() as u64;
+        match self.dealer.deal(waker) {
+            Deal::Chunk(dealt) => {
+                return Ok(Task { rank: (chunk, SOURCE), now: self.launch(), work: Work::Decode(dealt) });
+            }
+            Deal::Wait(until) if self.next_tick.is_none_or(|tick| tick > Instant::now()) => {
+                return Err(until.into_iter().chain(self.next_tick).min());
+            }
+            Deal::Wait(_) => {}
+            // One more chunk carries the end, in case there was no other.
+            Deal::Exhausted => self.dealing = false,
+        }
+        self.launch();
+        self.decoded(chunk, None);
+        self.next_task(waker)
+    }
+
+    /// Puts a new chunk in flight, and gives its processing time.
+    fn launch(&mut self) -> i64 {
+        self.now = self.now.max(time::now_millis());
+        self.next_tick = self.next_tick.map(|_| Instant::now() + TICK);
+        self.flights.push_back(Flight { now: self.now, phase: Phase::Busy, watermarks: Vec::new() });
+        for subtask in &mut self.subtasks {
+            subtask.inbox.push_back(Slot { lanes: (0..subtask.lanes).map(|_| Lane::default()).collect(), current: 0 });
+        }
+        self.now
+    }
+
+    pub fn decoded(&mut self, chunk: u64, work: Option<Box<SourceWork>>) {
+        self.flight(chunk).phase = Phase::Decoded(work);
+        self.ready.extend((chunk == self.next_to_settle).then_some((chunk, SOURCE)));
+    }
+
+    /// `work` comes with the highest watermark among its rows.
+    pub fn settled(&mut self, chunk: u64, work: Option<(Box<SourceWork>, i64)>) {
+        if let Some((work, highest)) = work {
+            let incoming = self.dealer.settle(work.ticket, highest);
+            self.flight(chunk).phase = Phase::Settled(work, incoming);
+            self.ready.insert((chunk, SOURCE));
+        }
+        let of_sources = |subtask: &Subtask| subtask.sources.iter().map(|source| self.dealer.watermark(*source)).min();
+        self.flight(chunk).watermarks =
+            self.subtasks.iter().map(|subtask| of_sources(subtask).unwrap_or(END_OF_INPUT)).collect();
+        self.next_to_settle = chunk + 1;
+        if let Some(Flight { phase: Phase::Decoded(_), .. }) =
+            self.flights.get((self.next_to_settle - self.oldest) as usize)
+        {
+            self.ready.insert((self.next_to_settle, SOURCE));
+        }
+    }
+
+    /// Tells every subtask that the sources have nothing more for it in this chunk.
+    pub fn close_sources(&mut self, chunk: u64) {
+        let watermarks = std::mem::take(&mut self.flight(chunk).watermarks);
+        watermarks.into_iter().enumerate().for_each(|(subtask, watermark)| self.close((chunk, subtask), 0, watermark));
+    }
+
+    fn lane(&mut self, (chunk, subtask): Rank, lane: usize) -> &mut Lane {
+        let subtask = &mut self.subtasks[subtask];
+        &mut subtask.inbox[(chunk - subtask.next_chunk) as usize].lanes[lane]
+    }
+
+    pub fn push(&mut self, to: Rank, lane: usize, part: Part) {
+        self.lane(to, lane).parts.push(part);
+        self.wake(to.1);
+    }
+
+    /// How many parts are waiting in a lane that is still open.
+    pub fn backlog(&mut self, to: Rank, lane: usize) -> usize {
+        self.lane(to, lane).parts.len()
+    }
+
+    pub fn close(&mut self, to: Rank, lane: usize, watermark: i64) {
+        self.lane(to, lane).closed = Some(watermark);
+        self.wake(to.1);
+    }
+
+    /// Marks a subtask ready if it is idle and has something to take.
+    fn wake(&mut self, number: usize) {
+        let subtask = &self.subtasks[number];
+        let lane = subtask.inbox.front().and_then(|slot| slot.lanes.get(slot.current));
+        if subtask.consumer.is_some() && lane.is_some_and(|lane| lane.closed.is_some() || !lane.parts.is_empty()) {
+            self.ready.insert((subtask.next_chunk, number));
+        }
+    }
+
+    /// Takes back a subtask's consumer. `watermark` is given if it is done with its chunk.
+    pub fn consumed(&mut self, number: usize, consumer: Consumer, watermark: Option<i64>) {
+        let (subtask, is_sink) = (&mut self.subtasks[number], matches!(consumer, Consumer::Sink(_)));
+        subtask.consumer = Some(consumer);
+        if watermark.is_some() {
+            subtask.inbox.pop_front();
+            subtask.next_chunk += 1;
+            if is_sink {
+                self.flights.pop_front();
+                self.oldest += 1;
+                self.complete = watermark.unwrap_or(NO_WATERMARK) == END_OF_INPUT;
+            }
+        }
+        self.wake(number);
+    }
+}

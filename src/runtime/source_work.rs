@@ -1,0 +1,97 @@
+//! What happens to a chunk before its stateless steps: decoding, event time, and each row's watermark.
+
+use arrow_array::Array;
+use arrow_buffer::ScalarBuffer;
+
+use super::dealer::{Dealt, Ticket};
+use crate::connector::{Chunk, Settled};
+use crate::data::time::Moment;
+use crate::data::{ChangeBatch, column};
+use crate::error::{Error, Result};
+use crate::operator::NO_WATERMARK;
+use crate::plan::EventTime;
+
+/// Rows with their event time added as a last column.
+#[derive(Default)]
+struct Timed {
+    batch: ChangeBatch,
+    /// The watermark that each row would raise its split's to. Empty if the table has none.
+    marks: ScalarBuffer<i64>,
+    highest: i64,
+}
+
+pub struct SourceWork {
+    pub ticket: Ticket,
+    chunk: Box<dyn Chunk>,
+    decoded: ChangeBatch,
+    timed: Result<Timed>,
+}
+
+fn add_event_time(mut batch: ChangeBatch, event: Option<&EventTime>, now: i64) -> Result<Timed> {
+    let Some(event) = event.filter(|_| !batch.is_empty()) else {
+        return Ok(Timed { batch, marks: Vec::new().into(), highest: NO_WATERMARK });
+    };
+    let times = event.time.eval(&batch, now)?;
+    if times.null_count() > 0 {
+        let error = Error::invalid(format!("the event time `{}` is NULL", event.name));
+        return Err(
+            error.hint("give such rows a time with COALESCE in a computed column, and put the WATERMARK on that")
+        );
+    }
+    batch.columns.push(times);
+    let marks = event.watermark.eval(&batch, now)?;
+    let known = column::ints(&marks)
+        .iter()
+        .enumerate()
+        .map(|(row, mark)| if marks.is_null(row) { NO_WATERMARK } else { *mark });
+    let marks: ScalarBuffer<i64> =
+        if marks.null_count() > 0 { known.collect() } else { column::ints(&marks).to_vec().into() };
+    Ok(Timed { highest: marks.iter().copied().max().unwrap_or(NO_WATERMARK), batch, marks })
+}
+
+impl SourceWork {
+    pub fn decode(Dealt { mut chunk, ticket }: Dealt, event: Option<&EventTime>, now: i64) -> SourceWork {
+        let decoded = chunk.decode();
+        SourceWork { ticket, chunk, timed: add_event_time(decoded.clone(), event, now), decoded }
+    }
+
+    /// Runs in chunk order. Gives the number of rows and the highest watermark among them too.
+    pub fn settle(&mut self, event: Option<&EventTime>, now: i64) -> Result<(Settled, usize, i64)> {
+        let mut settled = self.chunk.settle()?;
+        if let Some(batch) = settled.correction.take() {
+            (self.timed, self.decoded) = (add_event_time(batch.clone(), event, now), batch);
+        }
+        match &self.timed {
+            Ok(timed) => Ok((settled, timed.batch.rows, timed.highest)),
+            Err(error) => {
+                Err(self.blame(error.clone(), &self.decoded, |rows| add_event_time(rows, event, now).map(drop)))
+            }
+        }
+    }
+
+    /// The settled rows. If any is behind the watermark, which starts at `incoming`, they carry it with them.
+    pub fn rows(&self, event: Option<&EventTime>, incoming: i64) -> ChangeBatch {
+        let Ok(Timed { batch, marks, .. }) = &self.timed else { return ChangeBatch::default() };
+        let Some((event, times)) = event.zip(batch.columns.last()) else { return batch.clone() };
+        let running = || {
+            marks.iter().scan(incoming, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
+        };
+        let precision = event.time.ty.kind.timestamp_precision().unwrap_or(3);
+        let millis = |time: i64| if precision <= 3 { time } else { Moment::from_ticks(time, precision).millis() };
+        let any_behind = column::ints(times).iter().zip(running()).any(|(time, watermark)| millis(*time) <= watermark);
+        ChangeBatch { watermarks: any_behind.then(|| running().collect()), ..batch.clone() }
+    }
+
+    /// Adds to an error the place of the first row that makes `attempt` fail, found by halving. That costs
+    /// nothing until there is an error.
+    pub fn blame(&self, error: Error, rows: &ChangeBatch, attempt: impl Fn(ChangeBatch) -> Result<()>) -> Error {
+        let (mut start, mut length) = (0, rows.len());
+        while length > 1 {
+            let half = length / 2;
+            (start, length) =
+                if attempt(rows.slice(start, half)).is_err() { (start, half) } else { (start + half, length - half) };
+        }
+        let found = self.chunk.place_of_row(start).zip(attempt(rows.slice(start, length)).err());
+        found.map_or(error, |(place, error)| error.in_data(place))
+    }
+}

@@ -1,0 +1,305 @@
+//! The loop that each worker thread runs, and the work of each kind of task.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::{Wake, Waker};
+use std::time::Instant;
+
+use super::exchange::partition;
+use super::job::Ending;
+use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Task, Work};
+use super::source_work::SourceWork;
+use crate::data::ChangeBatch;
+use crate::error::{Error, Result};
+use crate::format::Encoder;
+use crate::operator::{END_OF_INPUT, StepContext, run_steps};
+use crate::plan::EventTime;
+use crate::plan::graph::Step;
+
+/// How many batches a producer may be ahead of its consumer within one chunk.
+const MOST_BACKLOG: usize = 4;
+
+/// The parts of a stage that never change.
+pub struct Route {
+    pub event_time: Option<EventTime>,
+    pub steps: Vec<Step>,
+    /// The subtasks that take its output.
+    pub targets: Range<usize>,
+    pub partition_keys: usize,
+    pub encoder: Option<Arc<dyn Encoder>>,
+}
+
+pub struct State {
+    pub scheduler: Scheduler,
+    /// The tasks that are being worked on, and not waiting.
+    pub active: Vec<Rank>,
+    pub sleepers: usize,
+    pub workers: usize,
+    /// When a job that was asked to stop gives up on the chunks in flight.
+    pub deadline: Option<Instant>,
+    pub ending: Option<Result<Ending>>,
+}
+
+pub struct Shared {
+    /// By stage.
+    pub routes: Vec<Route>,
+    /// The stage of each source.
+    pub source_stages: Vec<usize>,
+    pub started: Instant,
+    pub state: Mutex<State>,
+    pub changed: Condvar,
+    pub ended: Condvar,
+}
+
+/// Weak, since a source's own thread may outlive the job.
+struct JobWaker(Weak<Shared>);
+
+impl Wake for JobWaker {
+    fn wake(self: Arc<Self>) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.notify(&shared.lock());
+        }
+    }
+}
+
+type Guard<'a> = MutexGuard<'a, State>;
+
+impl State {
+    fn is_over(&self) -> bool {
+        self.scheduler.is_over() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn set_active(&mut self, rank: Rank, active: bool) {
+        self.active.retain(|other| *other != rank);
+        self.active.extend(active.then_some(rank));
+    }
+}
+
+impl Shared {
+    pub fn lock(&self) -> Guard<'_> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn notify(&self, state: &State) {
+        if state.sleepers > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    fn sleep<'a>(&self, mut state: Guard<'a>, until: Option<Instant>) -> Guard<'a> {
+        state.sleepers += 1;
+        let mut state = match until.into_iter().chain(state.deadline).min() {
+            Some(until) => {
+                let timeout = until.saturating_duration_since(Instant::now());
+                self.changed.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0
+            }
+            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+        };
+        state.sleepers -= 1;
+        state
+    }
+
+    pub fn work(self: &Arc<Self>) {
+        let waker = Waker::from(Arc::new(JobWaker(Arc::downgrade(self))));
+        let mut state = self.lock();
+        while !state.is_over() {
+            state = match state.scheduler.next_task(&waker) {
+                Ok(task) => self.run(state, task),
+                Err(_) if state.is_over() => state,
+                Err(until) => self.sleep(state, until),
+            };
+        }
+        self.notify(&state);
+        self.retire(state);
+    }
+
+    /// The last worker to leave ends the job.
+    pub fn retire(&self, mut state: Guard) {
+        state.workers -= 1;
+        if state.workers > 0 {
+            return;
+        }
+        let scheduler = &mut state.scheduler;
+        scheduler.stop_dealing();
+        scheduler.metrics.elapsed = self.started.elapsed();
+        let sink = scheduler.subtasks[0].consumer.take();
+        let mut ending = match scheduler.failure.take() {
+            _ if scheduler.complete => Ok(Ending::Finished),
+            Some((_, error)) => Err(error),
+            None => Ok(Ending::Stopped),
+        };
+        drop(state);
+        if let Some(Consumer::Sink(mut sink)) = sink {
+            let finished = guarded(|| sink.finish(matches!(ending, Ok(Ending::Finished))));
+            ending = ending.and_then(|ending| finished.map(|()| ending));
+        }
+        self.lock().ending = Some(ending);
+        self.ended.notify_all();
+    }
+
+    fn run<'a>(&'a self, mut state: Guard<'a>, Task { rank, now, work }: Task) -> Guard<'a> {
+        state.set_active(rank, true);
+        // There may be more to do than this one task.
+        self.notify(&state);
+        drop(state);
+        let outcome = guarded(|| match work {
+            Work::Decode(dealt) => {
+                let event_time = self.event_time(dealt.ticket.source);
+                let work = Box::new(SourceWork::decode(dealt, event_time, now));
+                Ok(self.update(|scheduler| scheduler.decoded(rank.0, Some(work))))
+            }
+            Work::Settle(work) => self.settle(rank.0, work, now),
+            Work::Steps(work, incoming) => self.run_source_steps(rank.0, work, incoming, now),
+            Work::Consume(consumer, parts, watermark) => self.consume(rank, consumer, parts, watermark, now),
+        });
+        let mut state = outcome.unwrap_or_else(|error| {
+            let mut state = self.lock();
+            // Once the job is over, tasks are cut short with an error that means nothing.
+            if !state.is_over() {
+                state.scheduler.fail(rank.0, error);
+            }
+            state
+        });
+        state.set_active(rank, false);
+        self.notify(&state);
+        state
+    }
+
+    /// Keeps the lock, so that the worker that finishes one step of a chunk is the one that takes the next.
+    fn update(&self, change: impl FnOnce(&mut Scheduler)) -> Guard<'_> {
+        let mut state = self.lock();
+        change(&mut state.scheduler);
+        state
+    }
+
+    fn event_time(&self, source: usize) -> Option<&EventTime> {
+        self.routes[self.source_stages[source]].event_time.as_ref()
+    }
+
+    fn settle(&self, chunk: u64, mut work: Box<SourceWork>, now: i64) -> Result<Guard<'_>> {
+        let (settled, rows, highest) = work.settle(self.event_time(work.ticket.source), now)?;
+        Ok(self.update(|scheduler| {
+            scheduler.metrics.rows_in += rows as u64;
+            scheduler.metrics.bytes_read += settled.bytes;
+            scheduler.metrics.damage.add(settled.damage);
+            scheduler.settled(chunk, Some((work, highest)));
+        }))
+    }
+
+    fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, incoming: i64, now: i64) -> Result<Guard<'_>> {
+        let route = &self.routes[self.source_stages[work.ticket.source]];
+        let (rows, mut context) = (work.rows(route.event_time.as_ref(), incoming), StepContext::new(now));
+        let mut output_failed = false;
+        let mut send = |batch| self.send(route, (chunk, SOURCE), 0, batch).inspect_err(|_| output_failed = true);
+        if let Err(error) = run_steps(&route.steps, rows.clone(), &mut context, &mut send) {
+            let attempt = |rows| run_steps(&route.steps, rows, &mut StepContext::new(now), &mut |_| Ok(()));
+            return Err(if output_failed { error } else { work.blame(error, &rows, attempt) });
+        }
+        drop((work, rows));
+        Ok(self.update(|scheduler| {
+            scheduler.metrics.late.add(context.late);
+            scheduler.close_sources(chunk);
+        }))
+    }
+
+    fn consume(
+        &self,
+        rank: Rank,
+        mut consumer: Consumer,
+        parts: Vec<Part>,
+        mut watermark: Option<i64>,
+        now: i64,
+    ) -> Result<Guard<'_>> {
+        let (stage, lane) = {
+            let subtask = &self.lock().scheduler.subtasks[rank.1];
+            (subtask.stage, subtask.lane)
+        };
+        let (route, mut context) = (&self.routes[stage], StepContext::new(now));
+        let mut emit =
+            |batch| run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch));
+        let (mut changes_out, mut status) = (0, (0, None));
+        let outcome = match &mut consumer {
+            Consumer::Sink(sink) => {
+                changes_out = parts.iter().map(|part| part.batch.rows as u64).sum();
+                parts
+                    .into_iter()
+                    .try_for_each(|part| sink.write(&part.batch, &part.encoded))
+                    .and_then(|()| sink.flush())
+            }
+            Consumer::Operator(operator) => {
+                parts.into_iter().try_for_each(|part| operator.process(part.batch, now, &mut emit))?;
+                watermark.map_or(Ok(()), |watermark| operator.advance(watermark, now, &mut emit))?;
+                status = (operator.state_bytes(), operator.next_window_close());
+                watermark = watermark.map(|watermark| if operator.is_done() { END_OF_INPUT } else { watermark });
+                Ok(())
+            }
+            Consumer::Ended => {
+                watermark = watermark.map(|_| END_OF_INPUT);
+                Ok(())
+            }
+        };
+        if watermark == Some(END_OF_INPUT) && matches!(consumer, Consumer::Operator(_)) {
+            consumer = Consumer::Ended;
+        }
+        let state = self.update(|scheduler| {
+            scheduler.metrics.late.add(context.late);
+            scheduler.metrics.changes_out += changes_out;
+            let subtask = &mut scheduler.subtasks[rank.1];
+            (subtask.state_bytes, subtask.next_window_close) = status;
+            if let Some(watermark) = watermark {
+                route.targets.clone().for_each(|target| scheduler.close((rank.0, target), lane, watermark));
+            }
+            // A sink that failed is handed back too, to be told that it is over.
+            scheduler.consumed(rank.1, consumer, watermark.filter(|_| outcome.is_ok()));
+            outcome.map_err(|error| scheduler.fail(rank.0, error)).ok();
+        });
+        Ok(state)
+    }
+
+    fn send(&self, route: &Route, from: Rank, lane: usize, batch: ChangeBatch) -> Result<()> {
+        let batches = match route.targets.len() {
+            subtasks @ 2.. if !batch.is_empty() => partition(&batch, route.partition_keys, subtasks)?,
+            _ => vec![batch],
+        };
+        for (batch, target) in batches.into_iter().zip(route.targets.clone()) {
+            let mut encoded = Vec::new();
+            if let Some(encoder) = route.encoder.as_ref().filter(|_| !batch.is_empty()) {
+                encoder.encode(&batch, &mut encoded)?;
+            }
+            let mut state = self.lock();
+            if !batch.is_empty() {
+                state.scheduler.push((from.0, target), lane, Part { batch, encoded });
+                self.notify(&state);
+            }
+            self.catch_up(state, from, target, lane)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps an operator that fans out from running far ahead. The worker does more urgent tasks itself, or waits
+    /// while others do. If nothing more urgent can run it goes on, so it never waits for itself.
+    fn catch_up<'a>(&'a self, mut state: Guard<'a>, from: Rank, target: usize, lane: usize) -> Result<()> {
+        state.set_active(from, false);
+        loop {
+            if state.is_over() || state.scheduler.failure.as_ref().is_some_and(|(chunk, _)| *chunk <= from.0) {
+                return Err(Error::internal("the job has ended"));
+            }
+            if state.scheduler.backlog((from.0, target), lane) <= MOST_BACKLOG {
+                break;
+            }
+            state = match state.scheduler.take_ready(from) {
+                Some(task) => self.run(state, task),
+                None if state.active.iter().any(|other| *other < from) => self.sleep(state, None),
+                None => break,
+            };
+        }
+        state.set_active(from, true);
+        Ok(())
+    }
+}
+
+/// A panic fails the job, and not the process.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}

@@ -1,0 +1,183 @@
+//! Runs statements. This is the library's front door.
+
+mod background;
+mod listings;
+mod query;
+mod reference;
+mod result_table;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Object, Settings, Table, View};
+use crate::connector::{self, Writing};
+use crate::error::{Error, Result, Source, Span};
+use crate::plan::graph::Delivery;
+use crate::plan::{Binder, Plan};
+use crate::runtime::{Ending, Job};
+use crate::sql::ast::{CreateTable, Creation, Ident, Insert, ObjectKind, Statement};
+
+pub use background::BackgroundJob;
+pub use query::{Query, RunningInsert, Timing};
+pub use reference::{OptionsDoc, options_docs};
+pub use result_table::{ResultRow, ResultTable};
+
+/// Planning recurses as deep as the SQL does. The memory is only reserved until it is used.
+fn with_deep_stack<T>(plan: impl FnOnce() -> T) -> T {
+    stacker::grow(256 << 20, plan)
+}
+
+/// What a statement leads to.
+pub enum Outcome {
+    /// It is done. The text says so, for someone at a prompt.
+    Done(String),
+    /// It has rows to show, and has not started.
+    Query(Box<Query>),
+    /// It is an INSERT, and has started.
+    Insert(RunningInsert),
+}
+
+/// A catalog, its settings, and the jobs that run in the background.
+#[derive(Default)]
+pub struct Session {
+    catalog: Catalog,
+    settings: Settings,
+    jobs: Vec<BackgroundJob>,
+    /// A table that CREATE TABLE AS has made, and that goes again if its INSERT does not finish.
+    provisional: Option<(Creation, Option<Object>, Arc<Job>)>,
+}
+
+impl Session {
+    /// The current settings.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Says that statements come from standard input, so that a table that would read it is refused.
+    pub fn reserve_stdin(&mut self) {
+        self.settings.stdin_is_taken = true;
+    }
+
+    /// Runs one statement.
+    pub fn execute(&mut self, source: Source) -> Result<Outcome> {
+        self.settle_provisional_table();
+        let run = || with_deep_stack(|| self.run(crate::sql::parse(&Arc::new(source))?));
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    }
+
+    fn binder(&self) -> Binder<'_> {
+        Binder::new(&self.catalog, &self.settings, connector::describe_source)
+    }
+
+    fn rows(&self, plan: Plan) -> Result<Outcome> {
+        Ok(Outcome::Query(Query::new(plan, &self.settings).into()))
+    }
+
+    fn run(&mut self, statement: Statement) -> Result<Outcome> {
+        let done = |text: String| Ok(Outcome::Done(text));
+        match statement {
+            Statement::Query(query) => self.rows(self.binder().query(&query)?),
+            Statement::Insert(insert) => self.insert(&insert),
+            Statement::CreateTable(create) => self.create_table(&create),
+            Statement::CreateView(create) => {
+                let name = &create.creation.name.name.text;
+                if !self.catalog.may_create(&create.creation, ObjectKind::View)? {
+                    return done(format!("`{name}` already exists."));
+                }
+                self.binder().view(&create.query, &create.columns)?;
+                self.catalog.insert(
+                    &create.creation,
+                    Object::View(View { columns: create.columns, query: create.query }.into()),
+                );
+                done(format!("Created view `{name}`."))
+            }
+            Statement::Drop { kind, name, temporary, if_exists } => {
+                match self.catalog.remove(&name, kind, temporary, if_exists)? {
+                    true => done(format!("Dropped {} `{}`.", kind.noun(), name.name.text)),
+                    false => done(format!("There is no {} `{}`.", kind.noun(), name.name.text)),
+                }
+            }
+            Statement::Describe(name) => self.rows(self.describe(&name)?),
+            Statement::ShowObjects { kind, like } => self.rows(self.show_objects(kind, like.as_ref())?),
+            Statement::ShowSettings => self.rows(self.show_settings()),
+            Statement::ShowJobs => self.rows(self.show_jobs()),
+            Statement::StopJob(id) => self.stop_job(&id).map(Outcome::Done),
+            Statement::Set { key, value } => {
+                let text = format!("Set '{}'.", key.text);
+                self.settings.set(key, value).and_then(|()| done(text))
+            }
+            Statement::Reset(key) => self.settings.reset(key.as_ref()).and_then(|()| done("Reset.".into())),
+        }
+    }
+
+    fn create_table(&mut self, create: &CreateTable) -> Result<Outcome> {
+        let name = &create.creation.name.name;
+        if !self.catalog.may_create(&create.creation, ObjectKind::Table)? {
+            return Ok(Outcome::Done(format!("`{}` already exists.", name.text)));
+        }
+        let plan = create.query.as_ref().map(|query| self.binder().query(query)).transpose()?;
+        let table = Arc::new(self.binder().declare(create, &plan.as_ref().map(Plan::columns).unwrap_or_default())?);
+        connector::check_options(&table)?;
+        let insert = plan.map(|plan| self.start_insert(plan, &table, &[], false, &name.span)).transpose()?;
+        let replaced = self.catalog.insert(&create.creation, Object::Table(table));
+        let Some(insert) = insert else { return Ok(Outcome::Done(format!("Created table `{}`.", name.text))) };
+        self.provisional = insert.bounded.then(|| (create.creation.clone(), replaced, insert.job.clone()));
+        Ok(Outcome::Insert(insert))
+    }
+
+    /// Takes back a CREATE TABLE AS that failed, so that the statement can be corrected and run again.
+    fn settle_provisional_table(&mut self) {
+        let Some((creation, replaced, job)) = self.provisional.take() else { return };
+        if matches!(job.wait_for(Default::default()), Some(Err(_) | Ok(Ending::Stopped))) {
+            self.catalog.restore(&creation, replaced);
+        }
+    }
+
+    fn insert(&self, insert: &Insert) -> Result<Outcome> {
+        let name = &insert.table.name;
+        let Object::Table(table) = self.catalog.get(&insert.table)? else {
+            return Err(Error::invalid(format!("`{}` is a view, and only a table can be inserted into", name.text))
+                .at(&name.span));
+        };
+        let plan = self.binder().query(&insert.query)?;
+        self.start_insert(plan, table, &insert.columns, insert.overwrite, &name.span).map(Outcome::Insert)
+    }
+
+    fn start_insert(
+        &self,
+        plan: Plan,
+        table: &Arc<Table>,
+        columns: &[Ident],
+        overwrite: bool,
+        span: &Span,
+    ) -> Result<RunningInsert> {
+        let sink = connector::sink_of(table).map_err(|error| error.at(span))?;
+        let plan = self.binder().fit_to_table(plan, table, columns, span)?;
+        if let Some(cause) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {
+            let message = format!(
+                "this GROUP BY updates its rows for ever, and table `{}` can only have rows added",
+                table.name.text
+            );
+            return Err(Error::invalid(message).at(cause).hint(
+                "group by window_start and window_end of a window, bound the input, or insert into a print or blackhole table",
+            ));
+        }
+        let query = Query::new(plan, &self.settings);
+        let delivery = match (sink.takes_updates, sink.keeps_history) {
+            (false, _) if query.is_updating() => Delivery::Final,
+            (_, true) => Delivery::Changelog,
+            (_, false) => Delivery::Table,
+        };
+        let (bounded, timing) = (query.is_bounded(), query.timing().clone());
+        let spec = query.open(delivery, sink.keeps_history)?;
+        let opened = (sink.open)(&Writing { table, overwrite, bounded, settings: &self.settings })
+            .map_err(|error| error.at(span))?;
+        Ok(RunningInsert {
+            job: spec.start(opened)?.into(),
+            table: table.name.text.clone(),
+            bounded,
+            prints: sink.prints,
+            timing,
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! A planned query, and an INSERT that is under way.
+
+use std::sync::Arc;
+
+use crate::catalog::Settings;
+use crate::connector::Sink;
+use crate::data::time::Moment;
+use crate::data::{Column, TypeKind, Zone, text};
+use crate::error::Result;
+use crate::plan::graph::{Delivery, Demand, JobGraph};
+use crate::plan::{Clock, Node, Plan, optimize};
+use crate::runtime::{Job, JobSpec};
+
+/// How a query uses time, for telling a user what it waits for and what came late.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    /// Whether any of its tables has a watermark.
+    pub has_watermark: bool,
+    /// The watermarks' delay in milliseconds, if all have the same constant one.
+    pub delay: Option<i64>,
+    /// What closes its windows, if it has any.
+    pub clock: Option<Clock>,
+    zone: Zone,
+}
+
+impl Timing {
+    fn of(plan: &Plan, local: Zone) -> Timing {
+        let nodes = plan.nodes();
+        let events: Vec<_> = nodes
+            .iter()
+            .filter_map(|node| if let Node::Scan(scan) = node { scan.event_time.as_ref() } else { None })
+            .collect();
+        let windows = nodes
+            .iter()
+            .find_map(|node| if let Node::Aggregate(aggregate) = node { aggregate.window.as_ref() } else { None });
+        let time = windows.map(|window| &window.windows.time).or(events.first().map(|event| &event.time.ty.kind));
+        Timing {
+            has_watermark: !events.is_empty(),
+            delay: events
+                .first()
+                .and_then(|first| first.delay)
+                .filter(|delay| events.iter().all(|event| event.delay == Some(*delay))),
+            clock: windows.map(|window| window.windows.clock),
+            zone: if let Some(TypeKind::TimestampLtz(_)) = time { local } else { Zone::UTC },
+        }
+    }
+
+    /// A watermark or a window's end, as the query's own times are shown.
+    pub fn show(&self, millis: i64) -> String {
+        let mut out = Vec::new();
+        text::write_timestamp(self.zone.wall_clock(Moment::from_millis(millis)), 3, &mut out);
+        String::from_utf8_lossy(&out).into_owned()
+    }
+}
+
+/// A query that is ready to start.
+pub struct Query {
+    plan: Plan,
+    columns: Vec<Column>,
+    settings: Settings,
+    timing: Timing,
+}
+
+impl Query {
+    pub(super) fn new(plan: Plan, settings: &Settings) -> Query {
+        let (columns, timing) = (plan.columns(), Timing::of(&plan, settings.zone()));
+        Query { plan: optimize(plan), columns, settings: settings.clone(), timing }
+    }
+
+    /// The columns of the result.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The zone in which its instants are to be shown.
+    pub fn zone(&self) -> Zone {
+        self.settings.zone()
+    }
+
+    /// Whether it may take rows back.
+    pub fn is_updating(&self) -> bool {
+        self.plan.updating && !self.settings.is_batch()
+    }
+
+    /// Whether it comes to an end by itself.
+    pub fn is_bounded(&self) -> bool {
+        self.plan.bounded
+    }
+
+    /// Whether its input arrives over time, and not as fast as it can be read.
+    pub fn is_live(&self) -> bool {
+        self.plan.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
+    }
+
+    /// How it uses time.
+    pub fn timing(&self) -> &Timing {
+        &self.timing
+    }
+
+    /// `keeps_history` is for a consumer that shows or stores rows in the order in which they come.
+    pub(super) fn open(self, delivery: Delivery, keeps_history: bool) -> Result<JobSpec> {
+        let ordered = keeps_history && (delivery == Delivery::Changelog || !self.plan.updating);
+        let delivery = match delivery {
+            _ if self.settings.is_batch() => Delivery::Final,
+            Delivery::Changelog if self.settings.mini_batch() => Delivery::Table,
+            Delivery::Final if !self.plan.bounded => Delivery::Changelog,
+            delivery => delivery,
+        };
+        let graph = super::with_deep_stack(|| JobGraph::new(self.plan, Demand { delivery, ordered }));
+        JobSpec::open(graph, &self.settings)
+    }
+
+    /// Starts the query. A result that only grows comes in the same order at every parallelism. If the input never
+    /// ends, [`Delivery::Final`] gives the changelog.
+    pub fn start(self, delivery: Delivery, sink: Box<dyn Sink>) -> Result<Job> {
+        self.open(delivery, true)?.start(sink)
+    }
+}
+
+/// An INSERT, or the one in a CREATE TABLE AS.
+pub struct RunningInsert {
+    /// The job. It stops when the last handle is dropped.
+    pub job: Arc<Job>,
+    /// The name of the table that it writes.
+    pub table: String,
+    /// Whether it comes to an end by itself.
+    pub bounded: bool,
+    /// Whether it writes to standard output or standard error.
+    pub prints: bool,
+    /// How it uses time.
+    pub timing: Timing,
+}

@@ -1,0 +1,151 @@
+//! What `sqlparser` needs to know to read Flink's expressions and queries.
+
+use std::cell::RefCell;
+
+use sqlparser::ast::helpers::attached_token::AttachedToken;
+use sqlparser::ast::{Array, CaseWhen, DataType, Expr, Ident, ObjectName, TypeModifier, TypedString};
+use sqlparser::dialect::Dialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use super::grammar::Words;
+use super::types::parse_type;
+use crate::data::SqlType;
+
+type Parsed<T> = Result<T, ParserError>;
+
+/// Flink's types have no place in `sqlparser`'s tree, so they are kept here and the tree holds their numbers.
+#[derive(Debug, Default)]
+pub struct FlinkDialect {
+    types: RefCell<Vec<SqlType>>,
+}
+
+impl FlinkDialect {
+    pub fn type_of(&self, parsed: &DataType) -> Option<SqlType> {
+        let DataType::Custom(_, number) = parsed else { return None };
+        let [TypeModifier::String(number)] = &number[..] else { return None };
+        self.types.borrow().get(number.parse::<usize>().ok()?).cloned()
+    }
+}
+
+macro_rules! flags {
+    ($value:literal: $($name:ident),+) => {
+        $(fn $name(&self) -> bool { $value })+
+    };
+}
+
+impl Dialect for FlinkDialect {
+    flags!(true: supports_unicode_string_literal, supports_filter_during_aggregation, supports_group_by_expr,
+        supports_select_wildcard_except, supports_projection_trailing_commas, supports_window_function_null_treatment_arg,
+        supports_match_recognize, supports_table_versioning);
+    flags!(false: supports_national_string_literal);
+
+    fn supports_string_literal_column_alias(&self, _explicit: bool) -> bool {
+        false
+    }
+
+    fn is_delimited_identifier_start(&self, ch: char) -> bool {
+        matches!(ch, '`' | '"')
+    }
+
+    fn is_identifier_start(&self, ch: char) -> bool {
+        ch.is_alphabetic() || ch == '_'
+    }
+
+    fn is_identifier_part(&self, ch: char) -> bool {
+        ch.is_alphanumeric() || matches!(ch, '_' | '$')
+    }
+
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        keyword == Keyword::NOT
+    }
+
+    fn parse_data_type(&self, parser: &mut Parser) -> Option<Parsed<DataType>> {
+        Some(parse_type(parser).map(|ty| {
+            let mut types = self.types.borrow_mut();
+            types.push(ty);
+            DataType::Custom(ObjectName(Vec::new()), vec![TypeModifier::String((types.len() - 1).to_string())])
+        }))
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
+        let [first, second] = parser.peek_tokens_ref();
+        let Token::Word(word) = &first.token else { return None };
+        let before_string = matches!(second.token, Token::SingleQuotedString(_));
+        match word.keyword {
+            Keyword::DATE | Keyword::TIME | Keyword::TIMESTAMP if before_string => Some(typed_literal(parser)),
+            Keyword::INTERVAL if before_string || matches!(second.token, Token::Number(..) | Token::Minus) => {
+                parser.advance_token();
+                Some(parser.parse_interval())
+            }
+            Keyword::INTERVAL => Some(parser.parse_identifier().map(Expr::Identifier)),
+            Keyword::ARRAY | Keyword::MAP if second.token == Token::LBracket => Some(constructor(parser)),
+            Keyword::TABLE if matches!(second.token, Token::Word(_) | Token::SingleQuotedString(_)) => {
+                Some(table_argument(parser))
+            }
+            Keyword::CASE => Some(case(parser)),
+            // Read as names, these would move the error to some later word.
+            Keyword::FROM
+            | Keyword::WHERE
+            | Keyword::SELECT
+            | Keyword::AND
+            | Keyword::OR
+            | Keyword::THEN
+            | Keyword::AS => Some(parser.expected_ref("an expression", first)),
+            _ => None,
+        }
+    }
+}
+
+/// A word and what follows it, which is how the forms that `sqlparser` lacks are held in its tree.
+fn prefixed(prefix: Ident, value: Expr) -> Parsed<Expr> {
+    Ok(Expr::Prefixed { prefix, value: Box::new(value) })
+}
+
+fn typed_literal(parser: &mut Parser) -> Parsed<Expr> {
+    let prefix = parser.parse_identifier()?;
+    let value = parser.parse_value()?;
+    prefixed(
+        prefix,
+        Expr::TypedString(TypedString { data_type: DataType::Unspecified, value, uses_odbc_syntax: false }),
+    )
+}
+
+/// `ARRAY[..]` or `MAP[..]`.
+fn constructor(parser: &mut Parser) -> Parsed<Expr> {
+    let prefix = parser.parse_identifier()?;
+    parser.advance_token();
+    let elem = parser.parse_comma_separated(Parser::parse_expr)?;
+    parser.expect_token(&Token::RBracket)?;
+    prefixed(prefix, Expr::Array(Array { elem, named: true }))
+}
+
+/// `TABLE name [PARTITION BY keys]` in a table function: a tuple of the name and the keys.
+fn table_argument(parser: &mut Parser) -> Parsed<Expr> {
+    let prefix = parser.parse_identifier()?;
+    let mut parts = vec![Expr::CompoundIdentifier(parser.parse_multipart_name()?)];
+    if parser.eat_words("PARTITION BY") {
+        parts.push(parser.parse_expr()?);
+    }
+    prefixed(prefix, Expr::Tuple(parts))
+}
+
+/// Flink lets a WHEN list several values, so each condition is a tuple.
+fn case(parser: &mut Parser) -> Parsed<Expr> {
+    let case_token = AttachedToken(parser.next_token());
+    let operand = if parser.peek_keyword(Keyword::WHEN) { None } else { Some(Box::new(parser.parse_expr()?)) };
+    let mut conditions = Vec::new();
+    parser.expect_keyword(Keyword::WHEN)?;
+    while conditions.is_empty() || parser.parse_keyword(Keyword::WHEN) {
+        let tests = match operand {
+            Some(_) => parser.parse_comma_separated(Parser::parse_expr)?,
+            None => vec![parser.parse_expr()?],
+        };
+        parser.expect_keyword(Keyword::THEN)?;
+        conditions.push(CaseWhen { condition: Expr::Tuple(tests), result: parser.parse_expr()? });
+    }
+    let else_result = if parser.parse_keyword(Keyword::ELSE) { Some(Box::new(parser.parse_expr()?)) } else { None };
+    let end_token = AttachedToken(parser.expect_keyword(Keyword::END)?);
+    Ok(Expr::Case { case_token, end_token, operand, conditions, else_result })
+}

@@ -1,0 +1,287 @@
+//! Lowers `sqlparser`'s queries.
+
+use std::cell::Cell;
+
+use sqlparser::ast::{self as parsed, Spanned};
+
+use super::ast::{Alias, GroupBy, Ident, Limit, ObjectName, OrderKey, Query, QueryBody, Select, SelectItem};
+use super::dialect::FlinkDialect;
+use super::tokens::Positions;
+use crate::error::{Error, Result, Span};
+
+const MAX_GROUPING_SETS: usize = 4096;
+
+pub struct Lowering<'a> {
+    pub positions: Positions,
+    pub dialect: &'a FlinkDialect,
+    /// How many expressions are being lowered, one inside the other.
+    pub depth: Cell<usize>,
+}
+
+/// Fails at the first clause that is present.
+pub fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
+    clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, clause)| Err(Error::unsupported(clause)))
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(positions: Positions, dialect: &'a FlinkDialect) -> Self {
+        Lowering { positions, dialect, depth: Cell::new(0) }
+    }
+
+    pub fn span(&self, node: &impl Spanned) -> Span {
+        self.positions.span(node.span())
+    }
+
+    pub fn ident(&self, ident: &parsed::Ident) -> Ident {
+        Ident { text: ident.value.clone(), span: self.positions.span(ident.span) }
+    }
+
+    pub fn object_name<'p>(&self, parts: impl IntoIterator<Item = &'p parsed::Ident>) -> Result<ObjectName> {
+        let mut qualifiers = Vec::new();
+        for part in parts {
+            if part.quote_style == Some('\'') {
+                let error = Error::unsupported("a path as a table");
+                let error = if part.span.start.line > 0 { error.at(&self.ident(part).span) } else { error };
+                return Err(
+                    error.hint("declare it: CREATE TABLE t (...) WITH ('connector' = 'filesystem', 'path' = ...)")
+                );
+            }
+            qualifiers.push(self.ident(part));
+        }
+        let name = qualifiers.pop().ok_or_else(|| Error::invalid("expected the name of a table"))?;
+        Ok(ObjectName { qualifiers, name })
+    }
+
+    pub fn alias(&self, alias: &parsed::TableAlias) -> Result<Alias> {
+        let parsed::TableAlias { explicit: _, name, columns, at } = alias;
+        let typed = columns.iter().any(|column| column.data_type.is_some());
+        refuse(&[(at.is_some(), "AT in an alias"), (typed, "types in an alias")])?;
+        Ok(Alias { name: self.ident(name), columns: columns.iter().map(|column| self.ident(&column.name)).collect() })
+    }
+
+    pub fn query(&self, query: &parsed::Query) -> Result<Query> {
+        let parsed::Query {
+            with,
+            body,
+            order_by,
+            limit_clause,
+            fetch,
+            locks,
+            for_clause,
+            settings,
+            format_clause,
+            pipe_operators,
+        } = query;
+        refuse(&[
+            (with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
+            (!locks.is_empty() || for_clause.is_some(), "FOR after a query"),
+            (settings.is_some() || format_clause.is_some() || !pipe_operators.is_empty(), "this clause after a query"),
+        ])?;
+        let with = with.iter().flat_map(|with| &with.cte_tables).map(|cte| {
+            let parsed::Cte { alias, query, from, materialized, closing_paren_token: _ } = cte;
+            refuse(&[(from.is_some() || materialized.is_some(), "this form of WITH")])?;
+            Ok((self.alias(alias)?, self.query(query)?))
+        });
+        Ok(Query {
+            with: with.collect::<Result<_>>()?,
+            body: self.body(body)?,
+            order_by: order_by.as_ref().map_or(Ok(Vec::new()), |order_by| self.order_by(order_by))?,
+            limit: self.limit(limit_clause.as_ref(), fetch.as_ref())?,
+        })
+    }
+
+    fn body(&self, body: &parsed::SetExpr) -> Result<QueryBody> {
+        match body {
+            parsed::SetExpr::Select(select) => {
+                let span = self.span(&select.select_token.0);
+                Ok(QueryBody::Select(self.select(select, &span).map_err(|error| error.at(&span))?.into()))
+            }
+            parsed::SetExpr::Query(query) => Ok(QueryBody::Nested(self.query(query)?.into())),
+            parsed::SetExpr::Values(values) => {
+                let rows = values.rows.iter().map(|row| {
+                    let span = self.span(&row.opening_token.0).to(&self.span(&row.closing_token.0));
+                    Ok((self.exprs(&row.content)?, span))
+                });
+                Ok(QueryBody::Values(rows.collect::<Result<_>>()?))
+            }
+            parsed::SetExpr::SetOperation { .. } => self.union(body),
+            _ => Err(Error::invalid("expected SELECT or VALUES")),
+        }
+    }
+
+    /// Flattens a chain of unions. A UNION removes the duplicates of all before it, so only the last one counts.
+    fn union(&self, mut body: &parsed::SetExpr) -> Result<QueryBody> {
+        let (mut all, mut distinct) = (Vec::new(), Vec::new());
+        while let parsed::SetExpr::SetOperation { left, op, set_quantifier, right } = body {
+            let right = self.body(right)?;
+            match (op, set_quantifier) {
+                (parsed::SetOperator::Union, parsed::SetQuantifier::All) if distinct.is_empty() => all.push(right),
+                (parsed::SetOperator::Union, parsed::SetQuantifier::All | parsed::SetQuantifier::Distinct)
+                | (parsed::SetOperator::Union, parsed::SetQuantifier::None) => distinct.push(right),
+                _ => return Err(Error::unsupported(format!("{op} {set_quantifier}").trim_end()).at(right.span())),
+            }
+            body = left;
+        }
+        let mut first = self.body(body)?;
+        for (mut inputs, distinct) in [(distinct, true), (all, false)] {
+            if !inputs.is_empty() {
+                inputs.push(first);
+                inputs.reverse();
+                first = QueryBody::Union { inputs, distinct };
+            }
+        }
+        Ok(first)
+    }
+
+    fn select(&self, select: &parsed::Select, span: &Span) -> Result<Select> {
+        #[rustfmt::skip]
+        let parsed::Select {
+            select_token: _, optimizer_hints: _, distinct, select_modifiers, top, top_before_distinct: _, projection,
+            exclude, into, from, lateral_views, prewhere, selection, connect_by, group_by, cluster_by, distribute_by,
+            sort_by, having, named_window, qualify, window_before_qualify: _, value_table_mode, flavor,
+        } = select;
+        refuse(&[
+            (matches!(distinct, Some(parsed::Distinct::On(_))), "DISTINCT ON"),
+            (top.is_some(), "TOP; use LIMIT"),
+            (into.is_some(), "SELECT INTO; use CREATE TABLE AS"),
+            (!lateral_views.is_empty(), "LATERAL VIEW"),
+            (
+                !(cluster_by.is_empty() && distribute_by.is_empty() && sort_by.is_empty()),
+                "CLUSTER, DISTRIBUTE or SORT BY",
+            ),
+            (!named_window.is_empty(), "OVER windows"),
+            (qualify.is_some(), "QUALIFY"),
+            (select_modifiers.is_some() || exclude.is_some() || prewhere.is_some(), "this form of SELECT"),
+            (!connect_by.is_empty() || value_table_mode.is_some(), "this form of SELECT"),
+            (*flavor != parsed::SelectFlavor::Standard, "FROM before SELECT"),
+        ])?;
+        Ok(Select {
+            span: span.clone(),
+            distinct: matches!(distinct, Some(parsed::Distinct::Distinct)),
+            items: projection.iter().map(|item| self.select_item(item)).collect::<Result<_>>()?,
+            from: self.from(from)?,
+            filter: selection.as_ref().map(|filter| self.expr(filter)).transpose()?,
+            group_by: self.group_by(group_by)?,
+            having: having.as_ref().map(|having| self.expr(having)).transpose()?,
+        })
+    }
+
+    fn select_item(&self, item: &parsed::SelectItem) -> Result<SelectItem> {
+        use parsed::{SelectItem as Item, SelectItemQualifiedWildcardKind as Qualifier};
+        let (table, options) = match item {
+            Item::UnnamedExpr(expr) => return Ok(SelectItem::Expr { expr: self.expr(expr)?, alias: None }),
+            Item::ExprWithAlias { expr, alias } => {
+                return Ok(SelectItem::Expr { expr: self.expr(expr)?, alias: Some(self.ident(alias)) });
+            }
+            Item::Wildcard(options) => (None, options),
+            Item::QualifiedWildcard(Qualifier::ObjectName(name), options) if name.0.len() == 1 => {
+                (name.0[0].as_ident().map(|table| self.ident(table)), options)
+            }
+            _ => return Err(Error::unsupported("this form of column").at(&self.span(item))),
+        };
+        let parsed::WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        let others = [
+            opt_ilike.is_some(),
+            opt_exclude.is_some(),
+            opt_replace.is_some(),
+            opt_rename.is_some(),
+            opt_alias.is_some(),
+        ];
+        refuse(&[(others.contains(&true), "this clause after *")])?;
+        let except =
+            opt_except.iter().flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements));
+        Ok(SelectItem::Star {
+            table,
+            except: except.map(|name| self.ident(name)).collect(),
+            span: self.span(&wildcard_token.0),
+        })
+    }
+
+    fn group_by(&self, group_by: &parsed::GroupByExpr) -> Result<Option<GroupBy>> {
+        let (parsed::GroupByExpr::All(modifiers) | parsed::GroupByExpr::Expressions(_, modifiers)) = group_by;
+        refuse(&[(!modifiers.is_empty(), "this form of GROUP BY")])?;
+        let parsed::GroupByExpr::Expressions(elements, _) = group_by else { return Ok(Some(GroupBy::All)) };
+        let too_many = || Error::invalid(format!("GROUP BY makes more than {MAX_GROUPING_SETS} grouping sets"));
+        let (mut keys, mut sets) = (Vec::new(), vec![Vec::new()]);
+        for element in elements {
+            let mut lower = |lists: &[Vec<parsed::Expr>]| -> Result<Vec<Vec<usize>>> {
+                let mut positions = Vec::new();
+                for list in lists {
+                    positions.push((keys.len()..keys.len() + list.len()).collect());
+                    keys.extend(self.exprs(list)?);
+                }
+                Ok(positions)
+            };
+            let choices: Vec<Vec<usize>> = match element {
+                parsed::Expr::GroupingSets(lists) => lower(lists)?,
+                parsed::Expr::Rollup(lists) if lists.len() < MAX_GROUPING_SETS => {
+                    let lists = lower(lists)?;
+                    (0..=lists.len()).rev().map(|length| lists[..length].concat()).collect()
+                }
+                parsed::Expr::Cube(lists) if lists.len() <= MAX_GROUPING_SETS.ilog2() as usize => {
+                    let lists = lower(lists)?;
+                    let subset = |left_out: usize| {
+                        let kept = (0..lists.len()).filter(|index| left_out >> (lists.len() - 1 - index) & 1 == 0);
+                        kept.flat_map(|index| lists[index].clone()).collect()
+                    };
+                    (0..1 << lists.len()).map(subset).collect()
+                }
+                parsed::Expr::Rollup(_) | parsed::Expr::Cube(_) => return Err(too_many()),
+                parsed::Expr::Tuple(list) => lower(std::slice::from_ref(list))?,
+                key => lower(&[vec![key.clone()]])?,
+            };
+            if sets.len() * choices.len() > MAX_GROUPING_SETS {
+                return Err(too_many());
+            }
+            sets = sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
+        }
+        Ok((!elements.is_empty()).then_some(GroupBy::Sets { keys, sets }))
+    }
+
+    fn order_by(&self, order_by: &parsed::OrderBy) -> Result<Vec<OrderKey>> {
+        let parsed::OrderBy { kind: parsed::OrderByKind::Expressions(keys), interpolate: None } = order_by else {
+            return Err(Error::unsupported("this form of ORDER BY"));
+        };
+        let keys = keys.iter().map(|parsed::OrderByExpr { expr, options, with_fill }| {
+            let using = matches!(options.sort, Some(parsed::OrderBySort::Using(_)));
+            refuse(&[(using || with_fill.is_some(), "this form of ORDER BY")])?;
+            let descending = options.sort == Some(parsed::OrderBySort::Desc);
+            // In Flink, NULL is less than any value.
+            Ok(OrderKey { expr: self.expr(expr)?, descending, nulls_first: options.nulls_first.unwrap_or(!descending) })
+        });
+        keys.collect()
+    }
+
+    fn limit(&self, clause: Option<&parsed::LimitClause>, fetch: Option<&parsed::Fetch>) -> Result<Option<Limit>> {
+        let (mut count, offset) = match clause {
+            None => (None, None),
+            Some(parsed::LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
+                (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
+            }
+            Some(_) => return Err(Error::unsupported("this form of LIMIT")),
+        };
+        if let Some(parsed::Fetch { with_ties, percent, quantity }) = fetch {
+            refuse(&[
+                (*with_ties || *percent, "FETCH with TIES or PERCENT"),
+                (count.is_some(), "LIMIT and FETCH together"),
+                (quantity.is_none(), "FETCH without a number of rows"),
+            ])?;
+            count = quantity.as_ref();
+        }
+        let Some(written) = count.or(offset) else { return Ok(None) };
+        let number = |expr: &parsed::Expr| {
+            let span = self.expr(expr)?.span;
+            span.text().parse().map_err(|_| Error::invalid("expected a number of rows, such as 10").at(&span))
+        };
+        let offset = offset.map(number).transpose()?.unwrap_or(0);
+        Ok(Some(Limit { offset, count: count.map(number).transpose()?, span: self.expr(written)?.span }))
+    }
+}
