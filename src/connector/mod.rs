@@ -12,7 +12,7 @@ use crate::error::{Error, Result, listed, quoted};
 use crate::format::{Format, Shape};
 
 pub use sink::Sink;
-pub use source::{Chunk, Poll, Settled, Split, single_batch};
+pub use source::{Chunk, Poll, Settled, Split, Splits, single_batch};
 
 pub static CONNECTORS: &[Connector] =
     &[filesystem::CONNECTOR, datagen::CONNECTOR, print::CONNECTOR, blackhole::CONNECTOR];
@@ -31,7 +31,7 @@ pub struct Connector {
 
 pub struct SourceFactory {
     pub describe: fn(&Table) -> Result<SourceTraits>,
-    pub open: fn(&Reading) -> Result<Vec<Box<dyn Split>>>,
+    pub open: fn(&Reading) -> Result<Splits>,
 }
 
 pub struct SinkFactory {

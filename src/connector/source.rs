@@ -16,6 +16,8 @@ pub trait Split: Send {
     fn poll(&mut self, waker: &Waker) -> Poll;
 }
 
+pub type Splits = Vec<Box<dyn Split>>;
+
 pub enum Poll {
     Ready {
         chunk: Box<dyn Chunk>,

@@ -24,10 +24,12 @@ pub struct Format {
     /// The endings of files that are in this format unless a table says otherwise.
     pub extensions: &'static [&'static str],
     pub options: &'static [OptionSpec],
-    /// The positions are those of the columns to decode.
-    pub opener: fn(&Shape, &[usize]) -> Result<Arc<dyn Opener>>,
+    pub opener: MakeOpener,
     pub encoder: fn(&Shape) -> Result<Arc<dyn Encoder>>,
 }
+
+/// The positions are those of the columns to decode.
+type MakeOpener = fn(&Shape, &[usize]) -> Result<Arc<dyn Opener>>;
 
 /// A table, as a format sees it.
 #[derive(Clone)]

@@ -177,7 +177,7 @@ impl Lowering<'_> {
             | Parsed::In { .. }
             | Parsed::AnyOp { .. }
             | Parsed::AllOp { .. } => {
-                return Err(Error::unsupported("subqueries in expressions").at(&self.span(expr)));
+                return self.subquery(expr);
             }
             _ => return Err(Error::unsupported("this form of expression").at(&self.span(expr))),
         };
@@ -297,6 +297,9 @@ impl Lowering<'_> {
         let name = self.function_name(function)?;
         let span = self.positions.call_named(&name.span);
         let call = self.call(name, function).map_err(|error| error.at(&span))?;
+        if let Some(window) = &function.over {
+            return self.over(call, window, span);
+        }
         Ok(Expr { kind: ExprKind::Call(call), span })
     }
 
@@ -309,10 +312,9 @@ impl Lowering<'_> {
             within_group,
             filter,
             null_treatment,
-            over,
+            over: _,
         } = function;
         refuse(&[
-            (over.is_some(), "OVER windows"),
             (!within_group.is_empty(), "WITHIN GROUP"),
             (*parameters != parsed::FunctionArguments::None, "a second list of arguments"),
             (matches!(args, parsed::FunctionArguments::Subquery(_)), "subqueries in expressions"),

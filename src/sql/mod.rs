@@ -14,6 +14,7 @@ mod relation;
 mod script;
 mod secrets;
 mod statement;
+mod subquery;
 mod tokens;
 mod types;
 

@@ -7,7 +7,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use self::generator::Generator;
-use super::{Chunk, Connector, Poll, Reading, SourceFactory, Split};
+use super::{Chunk, Connector, Poll, Reading, SourceFactory, Split, Splits};
 use crate::catalog::OptionType::{AtLeast, Choice, Flag, Text};
 use crate::catalog::{OptionSpec, OptionType, SourceTraits, Table};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, TypeKind, Zone, time};
@@ -81,7 +81,7 @@ impl Recipe {
     }
 }
 
-fn open(reading: &Reading) -> Result<Vec<Box<dyn Split>>> {
+fn open(reading: &Reading) -> Result<Splits> {
     let Recipe { columns, rows } = Recipe::of(reading.table, reading.settings.zone())?;
     let wanted = columns.into_iter().zip(0..).filter(|(_, index)| reading.columns.binary_search(index).is_ok());
     let columns: Arc<[_]> = wanted.map(|(column, _)| column).collect();

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Connector, Reading, SinkFactory, SourceFactory, Split, shape};
+use super::{Connector, Reading, SinkFactory, SourceFactory, Splits, shape};
 use crate::catalog::OptionType::Text;
 use crate::catalog::{OptionSpec, SourceTraits, Table};
 use crate::error::{Error, Result, listed, quoted};
@@ -105,7 +105,7 @@ struct Decoding {
     chunk_bytes: u64,
 }
 
-fn open(reading: &Reading) -> Result<Vec<Box<dyn Split>>> {
+fn open(reading: &Reading) -> Result<Splits> {
     let Reading { table, columns, settings } = reading;
     let opener =
         (format_of(table)?.opener)(&shape(table, settings), columns).map_err(|error| error.at(&table.name.span))?;

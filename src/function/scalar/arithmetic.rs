@@ -86,13 +86,16 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
     },
 ];
 
+/// A precision and a scale.
+type Digits = (u8, u8);
+
 fn sum_type(args: &[Expr]) -> Result<TypeKind> {
     result_type(args, |(p1, s1), (p2, s2)| ((p1 - s1).max(p2 - s2) + s1.max(s2) + 1, s1.max(s2)))
 }
 
 /// `exact` gives the precision and scale that would hold any result of two decimals. Past 38 digits, the scale
 /// gives way, down to six.
-fn result_type(args: &[Expr], exact: fn((u8, u8), (u8, u8)) -> (u8, u8)) -> Result<TypeKind> {
+fn result_type(args: &[Expr], exact: fn(Digits, Digits) -> Digits) -> Result<TypeKind> {
     Ok(match (&args[0].ty.kind, &args[1].ty.kind) {
         (TypeKind::Decimal(p1, s1), TypeKind::Decimal(p2, s2)) => match exact((*p1, *s1), (*p2, *s2)) {
             (precision @ ..=MAX_PRECISION, scale) => TypeKind::Decimal(precision, scale),

@@ -4,6 +4,7 @@ mod arithmetic;
 mod calendar;
 mod collection;
 mod comparison;
+mod json;
 mod math;
 mod pattern;
 mod text;
@@ -42,6 +43,7 @@ pub static GROUPS: &[(&str, &[ScalarFunction])] = &[
     ("Dates and times", time::FUNCTIONS),
     ("Date and time arithmetic", time_arithmetic::FUNCTIONS),
     ("Arrays, maps and rows", collection::FUNCTIONS),
+    ("JSON and VARIANT", json::FUNCTIONS),
 ];
 
 pub struct ScalarFunction {

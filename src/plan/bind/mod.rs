@@ -19,6 +19,9 @@ use crate::sql::MAX_NESTING;
 const MAX_PLAN_NODES: usize = 200_000;
 const MAX_PLAN_DEPTH: usize = 2_000;
 
+/// Named expressions.
+type Columns = Vec<(String, crate::expr::Expr)>;
+
 pub struct Binder<'a> {
     catalog: &'a Catalog,
     describe: DescribeSource,

@@ -2,11 +2,11 @@
 
 use hashbrown::HashSet;
 
-use super::Binder;
 use super::expr::{Aliases, ExprBinder, has_aggregate};
 use super::grouping::{self, Grouping};
 use super::scope::{Scope, ScopeColumn};
 use super::window::GroupWindow;
+use super::{Binder, Columns};
 use crate::catalog::find_name;
 use crate::data::Value;
 use crate::error::{Error, Result, Span, counted};
@@ -145,8 +145,6 @@ fn ordinal(expr: &ast::Expr, columns: usize) -> Result<Option<usize>> {
         _ => Ok(None),
     }
 }
-
-type Columns = Vec<(String, Expr)>;
 
 /// The listed columns, with any more that ORDER BY needs, and its keys among them.
 pub(super) fn sort_keys<'a>(

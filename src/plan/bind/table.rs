@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::Binder;
 use super::expr::ExprBinder;
 use super::scope::Scope;
+use super::{Binder, Columns};
 use crate::catalog::{Options, Table, TableColumn, find_name};
 use crate::data::{Column, TypeKind, Value};
 use crate::error::{Error, Result, Span};
@@ -93,7 +93,7 @@ impl Binder<'_> {
     }
 
     /// Each column of the table as an expression over the physical ones.
-    fn column_exprs(&self, table: &Table) -> Result<Vec<(String, Expr)>> {
+    fn column_exprs(&self, table: &Table) -> Result<Columns> {
         let scope = scope_of(&table.physical_columns());
         let (mut binder, mut physical) =
             (ExprBinder::new(&scope, self.zone, "a computed column"), scope.columns.iter());
@@ -111,11 +111,7 @@ impl Binder<'_> {
     }
 
     /// The event time, and the table's columns with that one read from the column after the physical ones.
-    fn event_time(
-        &self,
-        table: &Table,
-        mut columns: Vec<(String, Expr)>,
-    ) -> Result<(Option<EventTime>, Vec<(String, Expr)>)> {
+    fn event_time(&self, table: &Table, mut columns: Columns) -> Result<(Option<EventTime>, Columns)> {
         let Some((index, written)) = &table.watermark else { return Ok((None, columns)) };
         let (name, expr) = &mut columns[*index];
         let name = name.clone();

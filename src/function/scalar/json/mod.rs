@@ -1,0 +1,5 @@
+//! JSON text and VARIANT values.
+
+use super::prelude::*;
+
+pub static FUNCTIONS: &[ScalarFunction] = &[];

@@ -1,0 +1,26 @@
+//! Every integration test, in one binary because linking is slow.
+
+mod conformance;
+mod reference;
+mod sandbox;
+
+use libtest_mimic::{Arguments, Trial};
+
+/// Makes a module's `trials` function from its test functions.
+#[macro_export]
+macro_rules! trials {
+    ($($test:ident),+ $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().trim_start_matches("weir::");
+            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), || {
+                $test();
+                Ok(())
+            })),+]
+        }
+    };
+}
+
+fn main() {
+    let modules: [fn() -> Vec<Trial>; _] = [conformance::trials, reference::trials];
+    libtest_mimic::run(&Arguments::from_args(), modules.iter().flat_map(|trials| trials()).collect()).exit();
+}
