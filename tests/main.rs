@@ -1,8 +1,14 @@
 //! Every integration test, in one binary because linking is slow.
 
+mod command_line;
 mod conformance;
+mod errors;
+mod examples;
+mod files;
 mod reference;
 mod sandbox;
+mod terminal;
+mod windows;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -21,6 +27,15 @@ macro_rules! trials {
 }
 
 fn main() {
-    let modules: [fn() -> Vec<Trial>; _] = [conformance::trials, reference::trials];
+    let modules: [fn() -> Vec<Trial>; _] = [
+        command_line::trials,
+        conformance::trials,
+        errors::trials,
+        examples::trials,
+        files::trials,
+        reference::trials,
+        terminal::trials,
+        windows::trials,
+    ];
     libtest_mimic::run(&Arguments::from_args(), modules.iter().flat_map(|trials| trials()).collect()).exit();
 }

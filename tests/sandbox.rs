@@ -22,7 +22,7 @@ pub struct Ran {
 
 /// Waits until `check` gives something. The limit only keeps a broken test from hanging.
 pub fn eventually<T>(mut check: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + Duration::from_secs(30);
     loop {
         match check() {
             None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
@@ -126,4 +126,18 @@ pub fn sorted<'a>(rows: &[&'a str]) -> Vec<&'a str> {
     let mut rows = rows.to_vec();
     rows.sort_unstable();
     rows
+}
+
+/// Sends Ctrl-C's signal to a process.
+pub fn interrupt(process: u32) {
+    signal(process, "INT");
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
+}
+
+/// The declaration of a table `t` over one file.
+pub fn table(columns: &str, path: &str, options: &str) -> String {
+    format!("CREATE TABLE t ({columns}) WITH ('connector' = 'filesystem', 'path' = '{path}', {options});\n")
 }

@@ -1,7 +1,9 @@
 //! A run of changes, held by column.
 
+use std::sync::Arc;
+
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use arrow_buffer::{BooleanBuffer, ScalarBuffer};
+use arrow_buffer::BooleanBuffer;
 
 use super::{TextBuilder, column};
 use crate::error::Result;
@@ -39,6 +41,15 @@ impl RowKind {
     }
 }
 
+/// How a row came in. It stays with the row, and with its copies, as far as the first operator that uses time.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// Its split's watermark just before it.
+    pub watermark: i64,
+    /// Its number in its chunk.
+    pub row: u32,
+}
+
 /// Rows of a changelog: one Arrow array per column, and a kind per row.
 #[derive(Clone, Debug, Default)]
 pub struct ChangeBatch {
@@ -46,13 +57,13 @@ pub struct ChangeBatch {
     pub(crate) rows: usize,
     /// Absent when every row is an insert.
     pub(crate) kinds: Option<Vec<RowKind>>,
-    /// The watermark of each row's split just before that row. Absent when no row is behind it.
-    pub(crate) watermarks: Option<ScalarBuffer<i64>>,
+    /// Absent when no row is behind its split's watermark.
+    pub(crate) arrivals: Option<Arc<[Arrival]>>,
 }
 
 impl ChangeBatch {
     pub(crate) fn inserts(columns: Vec<ArrayRef>, rows: usize) -> Self {
-        ChangeBatch { columns, rows, kinds: None, watermarks: None }
+        ChangeBatch { columns, rows, kinds: None, arrivals: None }
     }
 
     /// The number of changes.
@@ -76,7 +87,7 @@ impl ChangeBatch {
             columns: self.columns.iter().map(|column| column.slice(start, rows)).collect(),
             rows,
             kinds: self.kinds.as_ref().map(|kinds| kinds[start..start + rows].to_vec()),
-            watermarks: self.watermarks.as_ref().map(|watermarks| watermarks.slice(start, rows)),
+            arrivals: self.arrivals.as_ref().map(|arrivals| arrivals[start..start + rows].into()),
         }
     }
 
@@ -97,7 +108,7 @@ impl ChangeBatch {
             columns: self.columns.iter().map(|column| column::take(column, &rows)).collect::<Result<_>>()?,
             rows: rows.len(),
             kinds: self.kinds.as_ref().map(|kinds| picks().map(|row| kinds[row]).collect()),
-            watermarks: self.watermarks.as_ref().map(|watermarks| picks().map(|row| watermarks[row]).collect()),
+            arrivals: self.arrivals.as_ref().map(|arrivals| picks().map(|row| arrivals[row]).collect()),
         })
     }
 
@@ -117,7 +128,7 @@ impl ChangeBatch {
     /// The same rows in memory of their own, for whoever keeps them.
     pub fn detach(&self) -> ChangeBatch {
         let columns = self.columns.iter().map(column::detach).collect();
-        ChangeBatch { columns, rows: self.rows, kinds: self.kinds.clone(), watermarks: None }
+        ChangeBatch { columns, rows: self.rows, kinds: self.kinds.clone(), arrivals: None }
     }
 
     pub(crate) fn memory_size(&self) -> usize {

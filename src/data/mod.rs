@@ -4,6 +4,7 @@ mod batch;
 mod builder;
 pub mod column;
 pub mod decimal;
+pub mod digits;
 pub mod parse;
 mod row_codec;
 pub mod text;
@@ -12,7 +13,7 @@ mod types;
 mod value;
 mod zone;
 
-pub use batch::{ChangeBatch, MAX_BATCH_ROWS, RowKind};
+pub use batch::{Arrival, ChangeBatch, MAX_BATCH_ROWS, RowKind};
 pub use builder::{ColumnBuilder, TextBuilder};
 pub use row_codec::RowCodec;
 pub use types::{Column, Layout, MAX_LENGTH, SqlType, TypeKind};

@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::data::text::{self, Style, Writer};
 use crate::data::time::Moment;
-use crate::data::{ColumnBuilder, TypeKind, Zone, column, decimal, parse};
+use crate::data::{ColumnBuilder, TypeKind, Zone, column, decimal, digits, parse};
 use crate::error::{Error, quoted};
 
 /// Pushes the value that `text` spells, or returns false and pushes nothing. It is stricter than CAST.
@@ -17,11 +17,12 @@ pub fn push_cell(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zon
             out.push_text(text);
             return true;
         }
-        TypeKind::BigInt => parse::integer(text).map(|value| out.push_int(value)),
+        TypeKind::BigInt => digits::unsigned(text.as_bytes()).map(|value| out.push_int(value)),
+        TypeKind::Int if text.len() < 10 => digits::unsigned(text.as_bytes()).map(|value| out.push_int(value)),
         TypeKind::Double => parse::double(text).map(|value| out.push_float(value)),
-        TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => {
-            parse::datetime(text, kind, zone).map(|value| out.push_int(value))
-        }
+        TypeKind::Timestamp(precision) => digits::iso_timestamp(text.as_bytes())
+            .and_then(|moment| moment.to_ticks(*precision))
+            .map(|value| out.push_int(value)),
         _ => None,
     }
     .or_else(|| push_any(out, kind, text.trim_ascii(), zone))
@@ -29,6 +30,7 @@ pub fn push_cell(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zon
 }
 
 /// The types that are less common, and the spellings that are.
+#[inline(never)]
 fn push_any(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zone) -> Option<()> {
     let pushed = match kind {
         TypeKind::Boolean => parse::boolean(text).map(|value| out.push_bool(value)),

@@ -145,7 +145,7 @@ fn changelog(
     let (key_rows, result_rows) = (UInt32Array::from(key_rows), UInt32Array::from(result_rows));
     let keys = keys.iter().map(|key| column::take(key, &key_rows));
     let columns = keys.chain(results.iter().map(|result| column::take(result, &result_rows))).collect::<Result<_>>()?;
-    Ok(ChangeBatch { columns, rows: kinds.len(), kinds: Some(kinds), watermarks: None })
+    Ok(ChangeBatch { columns, rows: kinds.len(), kinds: Some(kinds), arrivals: None })
 }
 
 impl Operator for GroupAggregate {

@@ -14,11 +14,12 @@ pub struct StepContext {
     /// The processing time, in milliseconds since 1970.
     pub now: i64,
     pub late: LateRows,
+    pub(super) last_late_row: Option<u32>,
 }
 
 impl StepContext {
     pub fn new(now: i64) -> Self {
-        StepContext { now, late: LateRows::default() }
+        StepContext { now, late: LateRows::default(), last_late_row: None }
     }
 }
 
@@ -33,9 +34,7 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
             batch.filter(&keep)?
         }
         Step::Enforce(table) => enforce_not_null(table, batch)?,
-        Step::Panes { windows, by_time, copies } => {
-            window_steps::assign_panes(windows, *by_time, *copies, batch, &mut context.late)?
-        }
+        Step::Panes { windows, by_time } => window_steps::assign_panes(windows, *by_time, batch, context)?,
         Step::Expand(copies) => return expand(copies, &batch, now, &mut |part| run_steps(rest, part, context, emit)),
         Step::Window { windows, time } => {
             return window_steps::assign_windows(windows, *time, &batch, &mut |part| {
@@ -50,7 +49,7 @@ pub(super) fn evaluate(exprs: &[Expr], batch: &ChangeBatch, now: i64) -> Result<
     exprs.iter().map(|expr| expr.eval(batch, now)).collect()
 }
 
-/// A row's copies stay together, and in one batch.
+/// A row's copies stay together.
 fn expand(copies: &[Vec<Expr>], batch: &ChangeBatch, now: i64, emit: Emit) -> Result<()> {
     let stride = (MAX_BATCH_ROWS / copies.len()).max(1);
     for start in (0..batch.rows).step_by(stride) {

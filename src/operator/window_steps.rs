@@ -3,7 +3,7 @@
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::BooleanBuffer;
 
-use super::{Emit, NO_WATERMARK};
+use super::{Emit, NO_WATERMARK, StepContext};
 use crate::data::time::Moment;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::Result;
@@ -56,14 +56,13 @@ pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit:
 pub fn assign_panes(
     windows: &Windows,
     by_time: bool,
-    copies: usize,
     mut batch: ChangeBatch,
-    late: &mut LateRows,
+    context: &mut StepContext,
 ) -> Result<ChangeBatch> {
     let placing = batch.columns.remove(batch.columns.len() - 1);
-    let watermarks = batch.watermarks.take().filter(|_| windows.clock == Clock::Event);
+    let arrivals = batch.arrivals.take().filter(|_| windows.clock == Clock::Event);
     let (mut firsts, mut lasts) = (Vec::with_capacity(batch.rows), Vec::with_capacity(batch.rows));
-    let (mut late_copies, mut dropped) = (0, false);
+    let mut dropped = false;
     // The last watermark that was looked at, and the point up to which it closes windows.
     let mut closed = (NO_WATERMARK, i64::MIN);
     for (row, value) in times(windows, &placing)?.iter().enumerate() {
@@ -71,14 +70,17 @@ pub fn assign_panes(
             true => windows.pane_of(*value),
             false => Some(windows.position(Moment::from_millis(*value))).map(|end| Pane { first: end, last: end }),
         };
-        if let (Some(whole), Some(watermarks)) = (pane, &watermarks) {
-            if closed.0 != watermarks[row] {
-                closed = (watermarks[row], windows.closed_through(watermarks[row], 0));
+        if let (Some(whole), Some(arrival)) = (pane, arrivals.as_ref().map(|arrivals| arrivals[row])) {
+            if closed.0 != arrival.watermark {
+                closed = (arrival.watermark, windows.closed_through(arrival.watermark, 0));
             }
             pane = windows.after(whole, closed.1);
             if pane != Some(whole) {
-                late_copies += 1;
-                late.shortfall = late.shortfall.max(watermarks[row] + 1 - windows.last_millisecond(whole.first));
+                // The copies that windows and grouping sets make of a row come together, and count as one.
+                let rows = u64::from(context.last_late_row.replace(arrival.row) != Some(arrival.row));
+                context
+                    .late
+                    .add(LateRows { rows, shortfall: arrival.watermark + 1 - windows.last_millisecond(whole.first) });
             }
         }
         dropped |= pane.is_none();
@@ -86,7 +88,6 @@ pub fn assign_panes(
         firsts.push(first);
         lasts.push(last);
     }
-    late.rows += late_copies / copies as u64;
     let keep = dropped.then(|| BooleanBuffer::collect_bool(batch.rows, |row| firsts[row] <= lasts[row]));
     batch.columns.extend([firsts, lasts].map(column::from_ints));
     match keep {

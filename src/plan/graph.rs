@@ -84,7 +84,6 @@ pub enum Step {
     Panes {
         windows: Arc<Windows>,
         by_time: bool,
-        copies: usize,
     },
     Enforce(Arc<Table>),
 }
@@ -192,7 +191,7 @@ impl JobGraph {
         );
         input = self.step(input, Step::Project(columns));
         if let Some(WindowGrouping { windows, by_time, .. }) = aggregate.window.clone() {
-            input = self.step(input, Step::Panes { windows, by_time, copies: aggregate.copies });
+            input = self.step(input, Step::Panes { windows, by_time });
         }
         let spread = !demand.ordered && !aggregate.keys.is_empty() && aggregate.certain.is_empty();
         let partition_keys = spread.then_some(aggregate.keys.len());

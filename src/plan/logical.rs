@@ -121,8 +121,6 @@ pub struct Aggregate {
     pub window: Option<WindowGrouping>,
     /// The keys of groups that have a row even when the input has none.
     pub certain: Vec<Vec<Value>>,
-    /// How many copies of each row grouping sets have made.
-    pub copies: usize,
     pub span: Span,
 }
 

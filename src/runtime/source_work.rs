@@ -6,7 +6,7 @@ use arrow_buffer::ScalarBuffer;
 use super::dealer::{Dealt, Ticket};
 use crate::connector::{Chunk, Settled};
 use crate::data::time::Moment;
-use crate::data::{ChangeBatch, column};
+use crate::data::{Arrival, ChangeBatch, column};
 use crate::error::{Error, Result};
 use crate::operator::NO_WATERMARK;
 use crate::plan::EventTime;
@@ -79,7 +79,8 @@ impl SourceWork {
         let precision = event.time.ty.kind.timestamp_precision().unwrap_or(3);
         let millis = |time: i64| if precision <= 3 { time } else { Moment::from_ticks(time, precision).millis() };
         let any_behind = column::ints(times).iter().zip(running()).any(|(time, watermark)| millis(*time) <= watermark);
-        ChangeBatch { watermarks: any_behind.then(|| running().collect()), ..batch.clone() }
+        let arrivals = || running().zip(0..).map(|(watermark, row)| Arrival { watermark, row }).collect();
+        ChangeBatch { arrivals: any_behind.then(arrivals), ..batch.clone() }
     }
 
     /// Adds to an error the place of the first row that makes `attempt` fail, found by halving. That costs

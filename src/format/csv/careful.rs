@@ -121,7 +121,7 @@ impl<'a> Records<'a> {
             let quoted = raw.first().is_some_and(|first| Some(*first) == self.dialect.quote);
             if quoted {
                 let closed = raw.trim_ascii_end();
-                if closed.last() != raw.first() {
+                if self.closing_quote(closed) != Some(closed.len() - 1) {
                     let error = Error::invalid("a quoted cell goes on after its closing quote");
                     outcome = Next::Malformed(Fault {
                         offset: start,
@@ -138,6 +138,21 @@ impl<'a> Records<'a> {
             if ends_record {
                 self.position += usize::from(self.text[end..].starts_with("\r\n"));
                 return outcome;
+            }
+        }
+    }
+
+    /// Where the quote that opens a cell is closed. `csv_core` reads on from there without a word.
+    fn closing_quote(&self, cell: &[u8]) -> Option<usize> {
+        let mut at = 1;
+        loop {
+            match &cell[at.min(cell.len())..] {
+                [] => return None,
+                [first, second, ..] if Some(*first) == self.dialect.escape || [*first, *second] == [cell[0]; 2] => {
+                    at += 2
+                }
+                [first, ..] if *first == cell[0] => return Some(at),
+                _ => at += 1,
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::grouping::Grouping;
 use super::scope::{self, Scope};
 use crate::catalog::find_name;
-use crate::data::{Layout, SqlType, TypeKind, Zone};
+use crate::data::{Layout, SqlType, TypeKind, Value, Zone};
 use crate::error::{Error, Result, Span};
 use crate::expr::{Expr, Op};
 use crate::function::scalar;
@@ -152,6 +152,9 @@ impl<'a> ExprBinder<'a, '_> {
             }
             _ if is_lazy => Err(Error::invalid(format!("{name} has the wrong number of arguments"))
                 .hint("write COALESCE(a, ...), IFNULL(a, b), NULLIF(a, b) or IF(condition, a, b)")),
+            ("TYPEOF", [value]) => {
+                scalar::call(name, vec![Expr::literal(Value::Null, value.ty.clone())], self.zone, span)
+            }
             ("=", [a, b]) => self.equal(a, b, span),
             ("<>", [a, b]) if a.ty.kind.layout() == Layout::Struct => {
                 scalar::call("NOT", vec![self.equal(a, b, span)?], self.zone, span)

@@ -155,8 +155,7 @@ impl Grouping {
         let (first_call, first_bound) = (keys.len(), fields.len());
         fields.extend(windows.iter().flat_map(|(windows, _)| windows.fields()));
         let window = windows.map(|(windows, column)| WindowGrouping { windows, column, by_time: false });
-        let aggregate =
-            Aggregate { keys, calls: self.calls, window, certain, copies: self.sets.len(), span: span.clone() };
+        let aggregate = Aggregate { keys, calls: self.calls, window, certain, span: span.clone() };
         let plan = Plan::new(Node::Aggregate(aggregate), vec![input], fields);
 
         let outputs: Vec<Expr> = plan.references().collect();

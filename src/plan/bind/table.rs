@@ -115,7 +115,14 @@ impl Binder<'_> {
         let Some((index, written)) = &table.watermark else { return Ok((None, columns)) };
         let (name, expr) = &mut columns[*index];
         let name = name.clone();
-        let time = std::mem::replace(expr, Expr::column(table.physical_columns().len(), expr.ty.clone()));
+        // As in Flink, an event time has at least milliseconds.
+        let kind = match expr.ty.kind.clone() {
+            TypeKind::Timestamp(precision) => TypeKind::Timestamp(precision.max(3)),
+            TypeKind::TimestampLtz(precision) => TypeKind::TimestampLtz(precision.max(3)),
+            kind => kind,
+        };
+        let time = expr.clone().cast(&kind, self.zone, &written.span)?;
+        *expr = Expr::column(table.physical_columns().len(), time.ty.clone());
         let watermark = ExprBinder::new(&Scope::new(None, columns.clone()), self.zone, "a watermark").bind(written)?;
         if watermark.ty.kind.timestamp_precision().is_none() {
             let error = Error::invalid(format!("a watermark is a timestamp, but this is {}", watermark.ty.kind));

@@ -61,11 +61,14 @@ fn prune(plan: &mut Plan, needed: &[bool]) -> Vec<bool> {
             [prune_input(&mut inputs[0], passed, Vec::new(), vec![time]), vec![true; 3]].concat()
         }
         Node::Aggregate(Aggregate { keys, calls, window, .. }) => {
-            // Every aggregate stays, since each one's changes are a part of the changelog.
+            let mut kept = vec![true; needed.len()];
+            let of_calls = keys.len()..keys.len() + calls.len();
+            kept[of_calls.clone()].copy_from_slice(&needed[of_calls.clone()]);
+            retain(calls, &needed[of_calls]);
             let exprs = keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.inputs_mut())).collect();
             let nothing = nothing();
             prune_input(&mut inputs[0], nothing, exprs, window.iter_mut().map(|window| &mut window.column).collect());
-            vec![true; needed.len()]
+            kept
         }
         Node::Sort(keys) => prune_input(
             &mut inputs[0],
