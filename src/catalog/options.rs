@@ -87,7 +87,7 @@ fn character(text: &str) -> Option<u8> {
     (code.is_ascii() && !matches!(code, b'\n' | b'\r')).then_some(code)
 }
 
-fn duration(text: &str) -> Option<Duration> {
+pub fn duration(text: &str) -> Option<Duration> {
     let text = text.trim().to_lowercase();
     let (count, unit) = text.split_at(text.find(|ch: char| !ch.is_ascii_digit()).unwrap_or(text.len()));
     let millis = match unit.trim() {

@@ -40,6 +40,18 @@ const MINI_BATCH: OptionSpec = OptionSpec::new(
     "Let a changelog have one net change for each key and batch of input, and not one for each row.",
 )
 .or("false");
+const STATE_TTL: OptionSpec = OptionSpec::new(
+    "table.exec.state.ttl",
+    Duration,
+    "How long an aggregate, a join or a rank keeps a key that is not written to. `0` keeps it for ever.",
+)
+.or("0");
+const CDC_DUPLICATES: OptionSpec = OptionSpec::new(
+    "table.exec.source.cdc-events-duplicate",
+    Flag,
+    "Drop the repeated events of a changelog table that has a primary key.",
+)
+.or("false");
 const JOB_NAME: OptionSpec = OptionSpec::new("pipeline.name", Text, "The name under which SHOW JOBS lists an INSERT.");
 const CHUNK_BYTES: OptionSpec = OptionSpec::new(
     "weir.source.chunk-bytes",
@@ -57,6 +69,8 @@ pub static SETTINGS: &[OptionSpec] = &[
     RESULT_MODE,
     DML_SYNC,
     MINI_BATCH,
+    STATE_TTL,
+    CDC_DUPLICATES,
     JOB_NAME,
     CHUNK_BYTES,
     OptionSpec::new("table.exec.mini-batch.size", AtLeast(1), NO_EFFECT),
@@ -154,6 +168,15 @@ impl Settings {
 
     pub(crate) fn mini_batch(&self) -> bool {
         self.values.flag(&MINI_BATCH)
+    }
+
+    /// In milliseconds; zero is for ever.
+    pub(crate) fn state_ttl(&self) -> i64 {
+        self.values.duration(&STATE_TTL).unwrap_or_default().as_millis() as i64
+    }
+
+    pub(crate) fn drops_duplicate_events(&self) -> bool {
+        self.values.flag(&CDC_DUPLICATES)
     }
 
     pub(crate) fn job_name(&self) -> Option<&str> {

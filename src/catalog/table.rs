@@ -37,6 +37,8 @@ pub struct SourceTraits {
     pub bounded: bool,
     /// Whether its rows arrive over time, and not as fast as they can be read.
     pub live: bool,
+    /// Whether its rows may be updates and deletes.
+    pub updating: bool,
 }
 
 /// How the planner asks a connector about a table.

@@ -145,7 +145,7 @@ impl Plan {
         let any_updating = inputs.iter().any(|input| input.updating);
         let all_bounded = inputs.iter().all(|input| input.bounded);
         let (bounded, updating) = match &node {
-            Node::Scan(scan) => (scan.traits.bounded, false),
+            Node::Scan(scan) => (scan.traits.bounded, scan.traits.updating),
             Node::Aggregate(aggregate) => (all_bounded, aggregate.window.is_none()),
             // These two ask their input for its final rows.
             Node::Sort(_) => (all_bounded, false),

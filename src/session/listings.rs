@@ -54,7 +54,7 @@ impl Session {
     pub(super) fn describe(&self, name: &ObjectName) -> Result<Plan> {
         let (fields, table) = match self.catalog.get(name)? {
             Object::Table(table) => (self.binder().table_fields(table)?, Some(table)),
-            Object::View(_) => (self.binder().named_relation(name)?.fields, None),
+            Object::View(_) => (self.binder().stored(name, &[])?.fields, None),
         };
         let rows = fields.iter().enumerate().map(|(index, field)| {
             let role = match field.clock {

@@ -49,7 +49,9 @@ pub const CONNECTOR: Connector = Connector {
     options: &[RATE, ROWS, KIND, START, END, MIN, MAX, MAX_PAST, LENGTH, VARY_LENGTH, NULL_RATE],
     format: |_| Ok(None),
     source: Some(SourceFactory {
-        describe: |table| Ok(SourceTraits { bounded: Recipe::of(table, Zone::UTC)?.rows.is_some(), live: true }),
+        describe: |table| {
+            Ok(SourceTraits { bounded: Recipe::of(table, Zone::UTC)?.rows.is_some(), live: true, updating: false })
+        },
         open,
     }),
     sink: None,

@@ -95,7 +95,7 @@ fn is_pipe(path: &Path) -> bool {
 fn describe(table: &Table) -> Result<SourceTraits> {
     let path = path_of(table)?;
     let live = if path == Path::new(STDIN) { !pipe_split::stdin_is_a_file() } else { is_pipe(&path) };
-    Ok(SourceTraits { bounded: !live, live })
+    Ok(SourceTraits { bounded: !live, live, updating: false })
 }
 
 /// What every split of one scan shares.

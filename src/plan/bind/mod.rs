@@ -6,6 +6,7 @@ mod insert;
 mod query;
 mod scope;
 mod select;
+mod stored;
 mod table;
 mod window;
 

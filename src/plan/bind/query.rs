@@ -4,7 +4,7 @@ use super::expr::ExprBinder;
 use super::scope::Scope;
 use super::select::sort_keys;
 use super::{Binder, grouping};
-use crate::catalog::{Object, find_name};
+use crate::catalog::find_name;
 use crate::data::SqlType;
 use crate::error::{Error, Result, Span, counted};
 use crate::plan::{Clock, Field, Node, Plan};
@@ -111,18 +111,7 @@ impl Binder<'_> {
             self.spend(self.named[index].1.size_and_depth(), &name.name.span)?;
             return Ok(self.named[index].1.clone());
         }
-        match self.catalog.get(name)? {
-            Object::Table(table) => self.scan(table, &name.name.span),
-            Object::View(view) => self.view(&view.query, &view.columns),
-        }
-    }
-
-    /// A view sees none of the WITH queries around its use.
-    pub fn view(&mut self, query: &ast::Query, columns: &[Ident]) -> Result<Plan> {
-        let outer = std::mem::take(&mut self.named);
-        let plan = self.query(query);
-        self.named = outer;
-        renamed(plan?, columns)
+        self.stored(name, &[])
     }
 }
 
@@ -130,7 +119,7 @@ fn width_mismatch(what: &str, found: usize, expected: usize) -> Error {
     Error::invalid(format!("this {what} has {}, but the first has {expected}", counted(found, "column")))
 }
 
-fn renamed(mut plan: Plan, names: &[Ident]) -> Result<Plan> {
+pub fn renamed(mut plan: Plan, names: &[Ident]) -> Result<Plan> {
     if let Some(first) = names.first().filter(|_| names.len() != plan.fields.len()) {
         let (given, wanted) = (counted(names.len(), "name"), counted(plan.fields.len(), "column"));
         return Err(Error::invalid(format!("the list has {given}, but the query has {wanted}")).at(&first.span));
