@@ -145,8 +145,11 @@ fn a_table_can_read_standard_input_live() {
         [("ts,k\n2026-01-01 00:00:01,a\n2026-01-01 00:00:02,a\n2026-01-01 00:0", &["k\tn"]), ("1:00,b\n", &["a\t2"])];
     assert_eq!(converse(&["-o", "tsv", "-c", &script], &exchanges).lines(), ["b\t1"]);
     Sandbox::new().sql(&script).fails_with(&["the statements come from standard input"]);
+    let twice = format!("{table} SELECT a.k FROM t AS a JOIN t AS b ON a.ts = b.ts");
+    let exchanges: [(&str, &[&str]); 1] = [("ts,k\n2026-01-01 00:00:01,a\n", &["k", "a"])];
+    assert!(converse(&["-o", "tsv", "-c", &twice], &exchanges).lines().is_empty());
     Sandbox::new()
-        .run(&["-c", &format!("{table} SELECT k FROM t UNION ALL SELECT k FROM t")])
+        .run(&["-c", &format!("{table} CREATE TABLE u (k STRING) WITH ('connector' = 'filesystem', 'path' = '-', 'format' = 'csv'); SELECT k FROM t UNION ALL SELECT k FROM u")])
         .fails_with(&["already being read"]);
 }
 

@@ -66,6 +66,11 @@ impl ChangeBatch {
         ChangeBatch { columns, rows, kinds: None, arrivals: None }
     }
 
+    pub(crate) fn changes(columns: Vec<ArrayRef>, kinds: Vec<RowKind>) -> Self {
+        let (rows, only_inserts) = (kinds.len(), kinds.iter().all(|kind| *kind == RowKind::Insert));
+        ChangeBatch { columns, rows, kinds: (!only_inserts).then_some(kinds), arrivals: None }
+    }
+
     /// The number of changes.
     pub fn len(&self) -> usize {
         self.rows

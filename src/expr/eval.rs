@@ -12,7 +12,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use super::kernel::{Args, Operand};
 use super::{Expr, Op};
 use crate::data::{ChangeBatch, column};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 impl Expr {
     /// A value for each row. `now` is the batch's processing time.
@@ -55,6 +55,9 @@ impl Evaluation<'_> {
             Op::And => self.connect(&expr.args, false, needed)?,
             Op::Or => self.connect(&expr.args, true, needed)?,
             Op::Case | Op::Coalesce => self.choose(expr, needed)?,
+            Op::Outer { .. } | Op::Pending(_) => {
+                return Err(Error::invalid("a subquery or an outer column cannot stand here"));
+            }
         };
         Ok(Operand { array, constant: false })
     }

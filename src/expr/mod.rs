@@ -37,6 +37,13 @@ pub enum Op {
     /// Conditions and results in turn, then the result for all other rows.
     Case,
     Coalesce,
+    /// While binding: a column of the query so many levels in from the outermost. No plan that runs has one.
+    Outer {
+        level: usize,
+        column: usize,
+    },
+    /// While binding: the value of a subquery or a rank, which is still to become a column.
+    Pending(usize),
 }
 
 /// A function, prepared for the types and constants of one call.
@@ -54,12 +61,20 @@ impl PartialEq for Callee {
 
 impl Expr {
     pub fn column(index: usize, ty: SqlType) -> Expr {
-        Expr { op: Op::Column(index), args: Vec::new(), ty, size: 1 }
+        Expr::leaf(Op::Column(index), ty)
+    }
+
+    pub fn leaf(op: Op, ty: SqlType) -> Expr {
+        Expr { op, args: Vec::new(), ty, size: 1 }
+    }
+
+    pub fn boolean(value: bool) -> Expr {
+        Expr::literal(Value::Bool(value), TypeKind::Boolean.not_null())
     }
 
     pub fn literal(value: Value, ty: SqlType) -> Expr {
         let column = value.repeat(&ty.kind, 1);
-        Expr { op: Op::Literal(value, column), args: Vec::new(), ty, size: 1 }
+        Expr::leaf(Op::Literal(value, column), ty)
     }
 
     pub fn null(kind: TypeKind) -> Expr {
@@ -86,10 +101,10 @@ impl Expr {
         Ok(expr)
     }
 
-    /// AND or OR of any number of conditions, at least one.
+    /// AND or OR of any number of conditions.
     pub fn connect(op: Op, mut terms: Vec<Expr>) -> Result<Expr> {
-        if terms.len() == 1 {
-            return Ok(terms.remove(0));
+        if terms.len() <= 1 {
+            return Ok(terms.pop().unwrap_or_else(|| Expr::boolean(op == Op::And)));
         }
         let ty = TypeKind::Boolean.nullable_if(terms.iter().any(|term| term.ty.nullable));
         Expr::new(op, terms, ty)
@@ -114,7 +129,21 @@ impl Expr {
 
     /// Whether the same row may give another value next time, as with RAND() or NOW().
     pub fn is_volatile(&self) -> bool {
-        matches!(&self.op, Op::Call(callee) if callee.kernel.volatile) || self.args.iter().any(Expr::is_volatile)
+        self.any(&|op| matches!(op, Op::Call(callee) if callee.kernel.volatile))
+    }
+
+    /// The conditions that must all hold for this one to.
+    pub fn into_conjuncts(self) -> Vec<Expr> {
+        match self.op {
+            Op::And => self.args.into_iter().flat_map(Expr::into_conjuncts).collect(),
+            Op::Literal(Value::Bool(true), _) => Vec::new(),
+            _ => vec![self],
+        }
+    }
+
+    /// Whether this node or any below it passes the test.
+    pub fn any(&self, test: &impl Fn(&Op) -> bool) -> bool {
+        test(&self.op) || self.args.iter().any(|arg| arg.any(test))
     }
 
     pub fn for_each_column(&self, visit: &mut impl FnMut(usize)) {
@@ -124,21 +153,41 @@ impl Expr {
 
     /// Whether it reads any of the columns that are marked.
     pub fn reads_any(&self, marked: &[bool]) -> bool {
-        self.as_column().is_some_and(|index| marked[index]) || self.args.iter().any(|arg| arg.reads_any(marked))
+        self.any(&|op| matches!(op, Op::Column(index) if marked[*index]))
+    }
+
+    /// Whether every column that it reads is in the range.
+    pub fn reads_only(&self, columns: std::ops::Range<usize>) -> bool {
+        !self.any(&|op| matches!(op, Op::Column(index) if !columns.contains(index)))
+    }
+
+    /// Lets `change` alter each node that has no arguments.
+    pub fn change_leaves(&mut self, change: &mut impl FnMut(&mut Op)) {
+        if self.args.is_empty() {
+            change(&mut self.op);
+        }
+        self.args.iter_mut().for_each(|arg| arg.change_leaves(change));
     }
 
     pub fn renumber(&mut self, position: &impl Fn(usize) -> usize) {
-        if let Op::Column(index) = &mut self.op {
-            *index = position(*index);
-        }
-        self.args.iter_mut().for_each(|arg| arg.renumber(position));
+        self.change_leaves(&mut |op| {
+            if let Op::Column(index) = op {
+                *index = position(*index);
+            }
+        });
+    }
+
+    /// The same expression, where its columns stand so many places later.
+    pub fn shifted(mut self, places: isize) -> Expr {
+        self.renumber(&|index| index.wrapping_add_signed(places));
+        self
     }
 
     /// This expression with each column replaced by the expression that makes it.
     pub fn inline(&self, columns: &[Expr]) -> Result<Expr> {
         match self.op {
             Op::Column(index) => Ok(columns[index].clone()),
-            Op::Literal(..) => Ok(self.clone()),
+            _ if self.args.is_empty() => Ok(self.clone()),
             _ => {
                 let args = self.args.iter().map(|arg| arg.inline(columns)).collect::<Result<_>>()?;
                 Expr::new(self.op.clone(), args, self.ty.clone())

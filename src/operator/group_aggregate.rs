@@ -2,10 +2,11 @@
 //!
 //! After each batch, the changes emitted so far fold to one row for each group that has rows, unless only final
 //! rows are wanted. The state is one key and one set of accumulators for each such group, freed when its last
-//! row is retracted.
+//! row is retracted or it expires.
 
 use arrow_array::{ArrayRef, UInt32Array};
 
+use super::expiry::Expiry;
 use super::groups::{Groups, key_kinds};
 use super::key_table::KeyTable;
 use super::{END_OF_INPUT, Emit, Operator};
@@ -25,6 +26,7 @@ pub struct GroupAggregate {
     certain: Vec<Vec<Value>>,
     /// Each group's place among those that the current batch touches.
     places: Vec<u32>,
+    expiry: Expiry,
 }
 
 /// A point at which a group's result is looked at again.
@@ -40,7 +42,16 @@ impl GroupAggregate {
     pub fn new(aggregate: &Aggregate, delivery: Delivery, retracts: bool) -> Result<Self> {
         let key_kinds = key_kinds(aggregate);
         let (keys, groups) = (KeyTable::new(&key_kinds)?, Groups::new(aggregate, retracts));
-        Ok(GroupAggregate { key_kinds, keys, groups, delivery, certain: aggregate.certain.clone(), places: Vec::new() })
+        let expiry = Expiry::new(aggregate.ttl.filter(|_| delivery != Delivery::Final));
+        Ok(GroupAggregate {
+            expiry,
+            key_kinds,
+            keys,
+            groups,
+            delivery,
+            certain: aggregate.certain.clone(),
+            places: Vec::new(),
+        })
     }
 
     fn intern(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
@@ -98,7 +109,16 @@ impl GroupAggregate {
             &results.collect::<Result<Vec<_>>>()?,
             &had_rows,
             &observations,
+            self.expiry.is_on() && !self.groups.accumulators.is_empty(),
         )
+    }
+
+    fn release(&mut self, groups: &[u32]) {
+        for group in groups {
+            self.keys.release(*group);
+            self.expiry.forget(*group);
+        }
+        self.groups.clear(groups);
     }
 
     fn emit_groups(&self, groups: &[u32], emit: Emit) -> Result<()> {
@@ -111,12 +131,14 @@ impl GroupAggregate {
     }
 }
 
-/// `results` holds each touched group's result before the batch, and then the result at each observation.
+/// `results` holds each touched group's result before the batch, and then the result at each observation. With
+/// `repeats`, a result that has not changed is sent again, which keeps it alive in the operators that follow.
 fn changelog(
     keys: &[ArrayRef],
     results: &[ArrayRef],
     had_rows: &[bool],
     observations: &[Observation],
+    repeats: bool,
 ) -> Result<ChangeBatch> {
     let same: Vec<_> = results.iter().map(column::same_value).collect();
     // Where the result that the consumer holds for each group is, if it holds one.
@@ -135,7 +157,7 @@ fn changelog(
         match (std::mem::replace(&mut shown[observation.place as usize], new), new) {
             (None, Some(new)) => change(RowKind::Insert, new),
             (Some(old), None) => change(RowKind::Delete, old),
-            (Some(old), Some(new)) if !same.iter().all(|same| same(old as usize, new as usize)) => {
+            (Some(old), Some(new)) if repeats || !same.iter().all(|same| same(old as usize, new as usize)) => {
                 change(RowKind::UpdateBefore, old);
                 change(RowKind::UpdateAfter, new);
             }
@@ -145,11 +167,13 @@ fn changelog(
     let (key_rows, result_rows) = (UInt32Array::from(key_rows), UInt32Array::from(result_rows));
     let keys = keys.iter().map(|key| column::take(key, &key_rows));
     let columns = keys.chain(results.iter().map(|result| column::take(result, &result_rows))).collect::<Result<_>>()?;
-    Ok(ChangeBatch { columns, rows: kinds.len(), kinds: Some(kinds), arrivals: None })
+    Ok(ChangeBatch::changes(columns, kinds))
 }
 
 impl Operator for GroupAggregate {
-    fn process(&mut self, batch: ChangeBatch, _: i64, emit: Emit) -> Result<()> {
+    fn process(&mut self, batch: ChangeBatch, now: i64, emit: Emit) -> Result<()> {
+        let expired = self.expiry.take_expired(now);
+        self.release(&expired);
         let groups = self.intern(&batch.columns[..self.key_kinds.len()], batch.rows)?;
         if self.delivery == Delivery::Final && batch.kinds.is_none() {
             return self.groups.apply(&batch, &groups);
@@ -159,10 +183,12 @@ impl Operator for GroupAggregate {
             Delivery::Final => self.groups.apply(&batch, &groups)?,
             _ => emit(self.changes(&batch, &groups, &touched, &first_rows)?)?,
         }
-        touched.iter().for_each(|group| self.places[*group as usize] = UNTOUCHED);
+        for group in &touched {
+            self.places[*group as usize] = UNTOUCHED;
+            self.expiry.written(*group, now);
+        }
         touched.retain(|group| self.groups.rows[*group as usize] == 0);
-        touched.iter().for_each(|group| self.keys.release(*group));
-        self.groups.clear(&touched);
+        self.release(&touched);
         Ok(())
     }
 

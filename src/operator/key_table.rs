@@ -39,11 +39,17 @@ impl Ids {
 
 /// Puts a value at an id, which is at most one past the end.
 #[inline]
-fn store<T>(values: &mut Vec<T>, id: u32, value: T) {
+pub fn store<T>(values: &mut Vec<T>, id: u32, value: T) {
     match values.get_mut(id as usize) {
         Some(slot) => *slot = value,
         None => values.push(value),
     }
+}
+
+pub fn distinct(mut ids: Vec<u32>) -> Vec<u32> {
+    ids.sort_unstable();
+    ids.dedup();
+    ids
 }
 
 type Bytes = SmallVec<[u8; 24]>;
@@ -125,7 +131,7 @@ impl KeyTable {
                     })
                 };
                 match codec {
-                    Some(codec) => codec.pack(columns)?.iter().map(|row| intern(Some(row.data()))).collect(),
+                    Some(codec) => codec.pack(columns, rows)?.iter().map(|row| intern(Some(row.data()))).collect(),
                     None => columns[0].as_string_view().iter().map(|text| intern(text.map(str::as_bytes))).collect(),
                 }
             }
@@ -147,6 +153,11 @@ impl KeyTable {
                 }
             }
         }
+    }
+
+    /// The list may name an id more than once.
+    pub fn release_each(&mut self, ids: Vec<u32>) {
+        distinct(ids).into_iter().for_each(|id| self.release(id));
     }
 
     /// The keys of these ids, as columns.

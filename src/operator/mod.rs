@@ -1,19 +1,27 @@
 //! The operators. Each is a state machine that is pushed to: it owns no thread and reads no clock.
 
+mod expiry;
 mod group_aggregate;
 mod groups;
+mod join;
 mod key_table;
 mod limit;
+mod materialize;
+mod normalize;
+mod rank;
 mod remember;
+mod row_steps;
 mod sort;
 mod steps;
+mod time_sort;
 mod window_aggregate;
 mod window_steps;
 
 use crate::data::ChangeBatch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::graph::Head;
 
+pub use sort::SortKeys;
 pub use steps::{StepContext, run_steps};
 pub use window_steps::LateRows;
 
@@ -29,6 +37,16 @@ pub const NO_WATERMARK: i64 = i64::MIN;
 pub trait Operator: Send {
     fn process(&mut self, batch: ChangeBatch, now: i64, emit: Emit) -> Result<()>;
 
+    /// Takes rows of the second input, if there is one.
+    fn process_right(&mut self, _batch: ChangeBatch, _now: i64, _emit: Emit) -> Result<()> {
+        Err(Error::internal("this operator has one input"))
+    }
+
+    /// Says which of two inputs have ended, before each call of [`Self::advance`].
+    fn inputs_ended(&mut self, _ended: [bool; 2], _emit: Emit) -> Result<()> {
+        Ok(())
+    }
+
     /// Called after each chunk of input. Nothing is called after a watermark of [`END_OF_INPUT`].
     fn advance(&mut self, _watermark: i64, _now: i64, _emit: Emit) -> Result<()> {
         Ok(())
@@ -37,6 +55,11 @@ pub trait Operator: Send {
     /// Whether it will emit nothing more, whatever arrives.
     fn is_done(&self) -> bool {
         false
+    }
+
+    /// The rows that it has dropped for being late since it was last asked.
+    fn take_late(&mut self) -> LateRows {
+        LateRows::default()
     }
 
     /// Roughly how much memory its state takes.
@@ -53,7 +76,7 @@ pub trait Operator: Send {
 /// The operator at the head of a stage. Sources and sinks have none.
 pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
     Ok(Some(match head {
-        Head::Scan(_) | Head::Values(..) | Head::Sink => return Ok(None),
+        Head::Scan(_) | Head::SharedScan(_) | Head::Values(..) | Head::Sink => return Ok(None),
         Head::Aggregate { aggregate, delivery, retracts } => match &aggregate.window {
             Some(window) => {
                 Box::new(window_aggregate::WindowAggregate::new(aggregate, window.windows.clone(), *retracts)?)
@@ -61,6 +84,15 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
             None => Box::new(group_aggregate::GroupAggregate::new(aggregate, *delivery, *retracts)?),
         },
         Head::Sort { keys, kinds, keep } => Box::new(sort::Sort::new(keys, kinds, *keep)?),
+        Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),
+        Head::Join(join) => Box::new(join::Join::new(join)?),
+        Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {
+            Box::new(rank::Rank::new(rank, kinds, *latest_wins, *delivery, *retracts)?)
+        }
+        Head::Normalize { keys, kinds, drop_duplicates } => {
+            Box::new(normalize::Normalize::new(keys, kinds, *drop_duplicates)?)
+        }
+        Head::Materialize(kinds) => Box::new(materialize::Materialize::new(kinds)?),
         Head::Limit { offset, count } => Box::new(limit::Limit::new(*offset, *count)),
         Head::Remember { input, exprs } => Box::new(remember::Remember::new(input, exprs)?),
     }))

@@ -37,9 +37,7 @@ impl Operator for Remember {
             copies.extend((!retracts).then_some(values));
         }
         ids.retain(|id| self.values[*id as usize].is_empty());
-        ids.sort_unstable();
-        ids.dedup();
-        ids.into_iter().for_each(|id| self.rows.release(id));
+        self.rows.release_each(ids);
         batch.columns.extend(columns.into_iter().map(ColumnBuilder::finish));
         emit(batch)
     }

@@ -3,6 +3,7 @@
 //! It holds every row until the end, or under a LIMIT only a few times as many as are wanted. Rows that tie stay
 //! in their order of arrival.
 
+use arrow_row::Rows;
 use arrow_schema::SortOptions;
 
 use super::{END_OF_INPUT, Emit, Operator};
@@ -10,9 +11,43 @@ use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, TypeKind};
 use crate::error::Result;
 use crate::plan::SortKey;
 
-pub struct Sort {
-    key_columns: Vec<usize>,
+/// Makes bytes of rows that compare as ORDER BY does.
+pub struct SortKeys {
+    columns: Vec<usize>,
     codec: RowCodec,
+}
+
+impl SortKeys {
+    pub fn new(keys: &[SortKey], kinds: &[TypeKind]) -> Result<Self> {
+        let order = |key: &SortKey| {
+            (&kinds[key.column], SortOptions { descending: key.descending, nulls_first: key.nulls_first })
+        };
+        Ok(SortKeys {
+            columns: keys.iter().map(|key| key.column).collect(),
+            codec: RowCodec::sorted(keys.iter().map(order))?,
+        })
+    }
+
+    pub fn pack(&self, batch: &ChangeBatch) -> Result<Rows> {
+        self.codec
+            .pack(&self.columns.iter().map(|column| batch.columns[*column].clone()).collect::<Vec<_>>(), batch.rows)
+    }
+
+    /// The positions of the rows in order, with ties as they stand, and each row's key.
+    pub fn sort(&self, batch: &ChangeBatch) -> Result<(Vec<u32>, Rows)> {
+        let keys = self.pack(batch)?;
+        // Most comparisons are settled by the start of the key, which is kept beside the position.
+        let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)));
+        let mut order: Vec<(u128, u32)> = keys.iter().map(|key| start(key.data())).zip(0..).collect();
+        order.sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| (keys.row(a.1 as usize), a.1).cmp(&(keys.row(b.1 as usize), b.1)))
+        });
+        Ok((order.into_iter().map(|(_, row)| row).collect(), keys))
+    }
+}
+
+pub struct Sort {
+    order: SortKeys,
     keep: usize,
     batches: Vec<ChangeBatch>,
     rows: usize,
@@ -23,22 +58,14 @@ pub struct Sort {
 
 impl Sort {
     pub fn new(keys: &[SortKey], kinds: &[TypeKind], keep: Option<u64>) -> Result<Self> {
-        let order = |key: &SortKey| {
-            (&kinds[key.column], SortOptions { descending: key.descending, nulls_first: key.nulls_first })
-        };
         Ok(Sort {
-            key_columns: keys.iter().map(|key| key.column).collect(),
-            codec: RowCodec::sorted(keys.iter().map(order))?,
+            order: SortKeys::new(keys, kinds)?,
             keep: keep.map_or(usize::MAX, |keep| keep as usize),
             batches: Vec::new(),
             rows: 0,
             bytes: 0,
             threshold: None,
         })
-    }
-
-    fn keys(&self, batch: &ChangeBatch) -> Result<arrow_row::Rows> {
-        self.codec.pack(&self.key_columns.iter().map(|column| batch.columns[*column].clone()).collect::<Vec<_>>())
     }
 
     fn hold(&mut self, batch: &ChangeBatch) {
@@ -51,24 +78,18 @@ impl Sort {
     fn sort(&mut self) -> Result<(ChangeBatch, Vec<u32>)> {
         let all = ChangeBatch::concat(&std::mem::take(&mut self.batches))?;
         (self.rows, self.bytes) = (0, 0);
-        let keys = self.keys(&all)?;
-        // Most comparisons are settled by the start of the key, which is kept beside the position.
-        let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)));
-        let mut order: Vec<(u128, u32)> = keys.iter().map(|key| start(key.data())).zip(0..).collect();
-        order.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (keys.row(a.1 as usize), a.1).cmp(&(keys.row(b.1 as usize), b.1)))
-        });
+        let (mut order, keys) = self.order.sort(&all)?;
         order.truncate(self.keep);
         self.threshold =
-            order.last().filter(|_| order.len() == self.keep).map(|last| keys.row(last.1 as usize).data().to_vec());
-        Ok((all, order.into_iter().map(|(_, row)| row).collect()))
+            order.last().filter(|_| order.len() == self.keep).map(|last| keys.row(*last as usize).data().to_vec());
+        Ok((all, order))
     }
 }
 
 impl Operator for Sort {
     fn process(&mut self, mut batch: ChangeBatch, _: i64, _: Emit) -> Result<()> {
         if let Some(threshold) = &self.threshold {
-            let keys = self.keys(&batch)?;
+            let keys = self.order.pack(&batch)?;
             batch = batch.take(
                 keys.iter().zip(0..).filter(|(key, _)| key.data() < &threshold[..]).map(|(_, row)| row).collect(),
             )?;

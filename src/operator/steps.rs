@@ -2,8 +2,8 @@
 
 use arrow_array::{Array, ArrayRef};
 
-use super::Emit;
 use super::window_steps::{self, LateRows};
+use super::{Emit, row_steps};
 use crate::catalog::Table;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::{Error, Result};
@@ -35,6 +35,11 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
         }
         Step::Enforce(table) => enforce_not_null(table, batch)?,
         Step::Panes { windows, by_time } => window_steps::assign_panes(windows, *by_time, batch, context)?,
+        Step::ToChangelog(codes) => row_steps::to_changelog(batch, codes)?,
+        Step::FromChangelog(codes, span) => row_steps::from_changelog(batch, codes, span)?,
+        Step::Unnest { outer } => {
+            return row_steps::unnest(batch, *outer, &mut |part| run_steps(rest, part, context, emit));
+        }
         Step::Expand(copies) => return expand(copies, &batch, now, &mut |part| run_steps(rest, part, context, emit)),
         Step::Window { windows, time } => {
             return window_steps::assign_windows(windows, *time, &batch, &mut |part| {

@@ -1,13 +1,15 @@
 //! The logical plan: a tree of relational operators, each with the properties of its output.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Windows;
 use crate::catalog::{SourceTraits, Table};
-use crate::data::{Column, SqlType, Value};
+use crate::data::{Column, RowKind, SqlType, TypeKind, Value};
 use crate::error::Span;
 use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
+use crate::sql::ast::RankFunction;
 
 /// What tells a window over a column that it is complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,14 +83,33 @@ pub enum Node {
         windows: Arc<Windows>,
         time: usize,
     },
+    /// Emits each row once for each element of a list, with the element and its position added. An integer stands
+    /// for the numbers up to it. With `outer`, a row that has no element gets NULLs.
+    Unnest {
+        list: Expr,
+        outer: bool,
+    },
     /// Emits the keys, then the results, then the three window columns if it has windows.
     Aggregate(Aggregate),
+    Join(Join),
+    /// Emits the rows whose rank is in range, with the rank added if it is numbered.
+    Rank(Rank),
     Union,
-    Sort(Vec<SortKey>),
+    Sort(Sort),
+    /// The first rows to arrive, of an input that only grows.
     Limit {
         offset: u64,
         count: Option<u64>,
     },
+    /// Makes a changelog with a key whole: every retraction is of the row that the key has.
+    Normalize {
+        keys: Vec<usize>,
+        drop_duplicates: bool,
+    },
+    /// Makes each change a new row, with its kind's code in a new first column. A kind without one is dropped.
+    ToChangelog(Vec<(RowKind, String)>),
+    /// Takes the last column off each row, and gives the row the kind that has that code.
+    FromChangelog(Vec<(RowKind, String)>, Span),
     /// Fails on a NULL in a column of this table that is NOT NULL.
     Enforce(Arc<Table>),
 }
@@ -114,6 +135,9 @@ pub struct EventTime {
     pub delay: Option<i64>,
 }
 
+/// How many milliseconds state is kept after it was last written, if not for ever.
+pub type Ttl = Option<i64>;
+
 #[derive(Clone)]
 pub struct Aggregate {
     pub keys: Vec<Expr>,
@@ -121,6 +145,7 @@ pub struct Aggregate {
     pub window: Option<WindowGrouping>,
     /// The keys of groups that have a row even when the input has none.
     pub certain: Vec<Vec<Value>>,
+    pub ttl: Ttl,
     pub span: Span,
 }
 
@@ -133,6 +158,42 @@ pub struct WindowGrouping {
     pub by_time: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    /// The left rows that have a match.
+    Semi,
+    /// The left rows that have none.
+    Anti,
+    /// Every left row, with whether it has a match.
+    Mark,
+}
+
+impl JoinKind {
+    /// Whether the output has the right side's columns.
+    pub fn pairs(self) -> bool {
+        !matches!(self, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark)
+    }
+
+    /// For the left and the right side, whether a row without a match is in the output.
+    pub fn keeps_unmatched(self) -> [bool; 2] {
+        use JoinKind::*;
+        [matches!(self, Left | Full | Anti | Mark), matches!(self, Right | Full)]
+    }
+}
+
+#[derive(Clone)]
+pub struct Join {
+    pub kind: JoinKind,
+    /// All must hold. They are over the left columns and then the right.
+    pub conditions: Vec<Expr>,
+    pub ttl: [Ttl; 2],
+    pub span: Span,
+}
+
 #[derive(Clone, Copy)]
 pub struct SortKey {
     pub column: usize,
@@ -140,19 +201,94 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
+#[derive(Clone)]
+pub struct Sort {
+    pub keys: Vec<SortKey>,
+    pub offset: u64,
+    pub count: Option<u64>,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub struct Rank {
+    pub function: RankFunction,
+    pub partition: Vec<usize>,
+    pub keys: Vec<SortKey>,
+    pub range: RangeInclusive<u64>,
+    pub numbered: bool,
+    pub ttl: Ttl,
+    pub span: Span,
+}
+
+impl Rank {
+    /// The clock of the only key, if that is a time attribute of an input that only grows.
+    pub fn clock(&self, input: &Plan) -> Option<Clock> {
+        let [only] = self.keys[..] else { return None };
+        let clock = input.fields[only.column].clock;
+        (clock != Clock::EndOfInput && self.function == RankFunction::RowNumber && !input.updating).then_some(clock)
+    }
+
+    /// Whether it keeps each key's first row in time, which no later row can displace.
+    pub fn keeps_first(&self, input: &Plan) -> bool {
+        self.clock(input).is_some() && !self.keys[0].descending && *self.range.end() <= 1
+    }
+
+    pub fn has_end(&self) -> bool {
+        *self.range.end() != u64::MAX
+    }
+}
+
+impl Sort {
+    /// Whether a watermark can release the rows in order.
+    pub fn follows_time(&self, input: &Plan) -> bool {
+        let by_time = |key: &SortKey| input.fields[key.column].clock == Clock::Event && !key.descending;
+        self.keys.first().is_some_and(by_time) && self.count.is_none() && self.offset == 0 && !input.updating
+    }
+}
+
 impl Plan {
     pub fn new(node: Node, inputs: Vec<Plan>, fields: Vec<Field>) -> Plan {
         let any_updating = inputs.iter().any(|input| input.updating);
         let all_bounded = inputs.iter().all(|input| input.bounded);
-        let (bounded, updating) = match &node {
-            Node::Scan(scan) => (scan.traits.bounded, scan.traits.updating),
-            Node::Aggregate(aggregate) => (all_bounded, aggregate.window.is_none()),
-            // These two ask their input for its final rows.
-            Node::Sort(_) => (all_bounded, false),
-            Node::Limit { count, .. } => (all_bounded || count.is_some(), false),
-            _ => (all_bounded, any_updating),
+        let bounded = match &node {
+            Node::Scan(scan) => scan.traits.bounded,
+            Node::Limit { count, .. } => all_bounded || count.is_some(),
+            _ => all_bounded,
+        };
+        let updating = match &node {
+            Node::Scan(scan) => scan.traits.updating,
+            Node::Aggregate(aggregate) => aggregate.window.is_none() && (any_updating || !aggregate.calls.is_empty()),
+            Node::Join(join) => any_updating || join.kind.keeps_unmatched().contains(&true),
+            // Without an end to the ranks or the rows, these two wait for their input's final rows if they can.
+            Node::Rank(rank) => !rank.keeps_first(&inputs[0]) && (rank.has_end() || !bounded),
+            Node::Sort(sort) => sort.count.is_some() || (any_updating && !bounded),
+            Node::ToChangelog(_) => false,
+            Node::FromChangelog(codes, _) => codes.iter().any(|(kind, _)| *kind != RowKind::Insert),
+            _ => any_updating,
         };
         Plan { node, inputs, fields, bounded, updating }
+    }
+
+    /// Works out the properties again, after the node or its inputs have changed.
+    pub fn rebuilt(self) -> Plan {
+        let Plan { node, inputs, mut fields, .. } = self;
+        for (index, field) in fields.iter_mut().enumerate() {
+            let source = match &node {
+                Node::Project(columns) => Field::of("", &columns[index], &inputs[0].fields),
+                Node::Filter(_) => inputs[0].fields[index].clone(),
+                Node::Rank(rank) if rank.keeps_first(&inputs[0]) && index < inputs[0].fields.len() => {
+                    Field { window: None, ..inputs[0].fields[index].clone() }
+                }
+                _ => continue,
+            };
+            (field.clock, field.window) = (source.clock, source.window);
+        }
+        Plan::new(node, inputs, fields)
+    }
+
+    /// One row with no columns.
+    pub fn unit() -> Plan {
+        Plan::new(Node::Values(vec![Vec::new()]), Vec::new(), Vec::new())
     }
 
     /// Puts a node that keeps the columns on top.
@@ -166,9 +302,27 @@ impl Plan {
         Plan::new(Node::Project(columns.into_iter().map(|(_, expr)| expr).collect()), vec![self], fields)
     }
 
+    /// Adds columns that have no names, and gives their positions.
+    pub fn extend(self, exprs: impl IntoIterator<Item = Expr>) -> (Plan, std::ops::Range<usize>) {
+        let (width, mut columns) = (self.fields.len(), self.named_references());
+        columns.extend(exprs.into_iter().map(|expr| (String::new(), expr)));
+        let added = width..columns.len();
+        (self.project(columns), added)
+    }
+
+    /// Keeps these columns, in this order.
+    pub fn pick(self, positions: impl IntoIterator<Item = usize>) -> Plan {
+        let all = self.named_references();
+        self.project(positions.into_iter().map(|position| all[position].clone()).collect())
+    }
+
+    pub fn reference(&self, column: usize) -> Expr {
+        Expr::column(column, self.fields[column].ty.clone())
+    }
+
     /// An expression for each output column.
     pub fn references(&self) -> impl Iterator<Item = Expr> + Clone {
-        self.fields.iter().enumerate().map(|(index, field)| Expr::column(index, field.ty.clone()))
+        (0..self.fields.len()).map(|column| self.reference(column))
     }
 
     /// Each output column's name and an expression for it.
@@ -190,18 +344,93 @@ impl Plan {
         nodes
     }
 
-    /// Where the operator is that makes the output update.
-    pub fn cause_of_updates(&self) -> Option<&Span> {
-        match &self.node {
-            _ if !self.updating => None,
-            Node::Aggregate(aggregate) => Some(&aggregate.span),
-            _ => self.inputs.iter().find_map(Plan::cause_of_updates),
+    /// Whether any input arrives over time, and not as fast as it can be read.
+    pub fn is_live(&self) -> bool {
+        self.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
+    }
+
+    /// The first operator that makes the output update: what it is, and where.
+    pub fn cause_of_updates(&self) -> Option<(&'static str, &Span)> {
+        let below = self.inputs.iter().find_map(Plan::cause_of_updates);
+        let own = match &self.node {
+            Node::Scan(scan) => Some(("changelog table", &scan.table.name.span)),
+            Node::Aggregate(aggregate) => Some(("GROUP BY", &aggregate.span)),
+            Node::Join(join) => Some(("join or subquery", &join.span)),
+            Node::Rank(rank) => Some(("ranking", &rank.span)),
+            Node::Sort(sort) => Some(("ORDER BY with LIMIT", &sort.span)),
+            Node::FromChangelog(_, span) => Some(("FROM_CHANGELOG", span)),
+            _ => None,
+        };
+        below.or(own).filter(|_| self.updating)
+    }
+
+    /// The ORDER BY of the whole query, if no watermark releases its rows. The binder puts a projection over it.
+    fn outermost_sort(&self) -> Option<&Sort> {
+        match (&self.node, &self.inputs[..]) {
+            (Node::Project(_), [Plan { node: Node::Sort(sort), inputs, .. }]) if !sort.follows_time(&inputs[0]) => {
+                Some(sort)
+            }
+            _ => None,
         }
+    }
+
+    /// Where the query asks for all the rows of an input that never ends to be sorted.
+    pub fn endless_sort(&self) -> Option<&Span> {
+        self.outermost_sort().filter(|sort| sort.count.is_none() && !self.bounded).map(|sort| &sort.span)
+    }
+
+    /// Adds the keys of the outermost ORDER BY to the output, for a consumer that sorts. Gives them, and the types
+    /// of all columns. A sort that can wait for the end of its input is left to do so.
+    pub fn release_order(&mut self) -> Option<(Vec<SortKey>, Vec<TypeKind>)> {
+        let mut sort = self
+            .outermost_sort()
+            .filter(|_| self.inputs[0].inputs[0].updating || self.updating || self.is_live() || !self.bounded)?
+            .clone();
+        let Node::Project(columns) = &mut self.node else { return None };
+        for key in &mut sort.keys {
+            columns.push(self.inputs[0].reference(key.column));
+            self.fields.push(self.inputs[0].fields[key.column].clone());
+            key.column = columns.len() - 1;
+        }
+        if sort.count.is_none() && sort.offset == 0 {
+            self.inputs[0] = self.inputs[0].inputs.remove(0);
+            self.updating = self.inputs[0].updating;
+        }
+        Some((sort.keys, self.fields.iter().map(|field| field.ty.kind.clone()).collect()))
     }
 
     /// The number of nodes, and of those on the longest path.
     pub fn size_and_depth(&self) -> (usize, usize) {
         let below = self.inputs.iter().map(Plan::size_and_depth);
         below.fold((1, 1), |(size, depth), input| (size + input.0, depth.max(input.1 + 1)))
+    }
+}
+
+impl Node {
+    /// The node's own expressions. Those of a scan are over its table, and are left out.
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Node::Values(rows) | Node::Expand(rows) => rows.iter_mut().flatten().collect(),
+            Node::Project(exprs) | Node::Join(Join { conditions: exprs, .. }) => exprs.iter_mut().collect(),
+            Node::Filter(expr) | Node::Unnest { list: expr, .. } => vec![expr],
+            Node::Aggregate(Aggregate { keys, calls, .. }) => {
+                keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.inputs_mut())).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The input columns that the node names by position.
+    pub fn positions_mut(&mut self) -> Vec<&mut usize> {
+        match self {
+            Node::Window { time, .. } => vec![time],
+            Node::Aggregate(Aggregate { window, .. }) => window.iter_mut().map(|window| &mut window.column).collect(),
+            Node::Rank(Rank { partition, keys, .. }) => {
+                partition.iter_mut().chain(keys.iter_mut().map(|key| &mut key.column)).collect()
+            }
+            Node::Sort(Sort { keys, .. }) => keys.iter_mut().map(|key| &mut key.column).collect(),
+            Node::Normalize { keys, .. } => keys.iter_mut().collect(),
+            _ => Vec::new(),
+        }
     }
 }

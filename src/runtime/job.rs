@@ -37,7 +37,7 @@ pub enum Ending {
 pub struct JobSpec {
     graph: JobGraph,
     sources: Vec<Source>,
-    source_stages: Vec<usize>,
+    source_stages: Vec<Vec<usize>>,
     bytes_total: Option<u64>,
     workers: usize,
 }
@@ -57,7 +57,7 @@ fn values(rows: &[Vec<Expr>], kinds: &[TypeKind]) -> Result<Box<dyn Split>> {
 impl JobSpec {
     /// Lists the files that the job will read. So a table can be read and written in one statement.
     pub fn open(graph: JobGraph, settings: &Settings) -> Result<JobSpec> {
-        let (mut sources, mut source_stages) = (Vec::new(), Vec::new());
+        let (mut sources, mut source_stages) = (Vec::new(), Vec::<Vec<usize>>::new());
         for (index, stage) in graph.stages.iter().enumerate() {
             sources.push(match &stage.head {
                 Head::Scan(scan) => {
@@ -68,9 +68,13 @@ impl JobSpec {
                     }
                 }
                 Head::Values(rows, kinds) => Source { splits: vec![values(rows, kinds)?], has_watermark: false },
+                Head::SharedScan(first) => {
+                    source_stages.iter_mut().filter(|stages| stages[0] == *first).for_each(|stages| stages.push(index));
+                    continue;
+                }
                 _ => continue,
             });
-            source_stages.push(index);
+            source_stages.push(vec![index]);
         }
         let splits = || sources.iter().flat_map(|source| &source.splits);
         let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();
@@ -86,10 +90,10 @@ impl JobSpec {
     }
 
     /// The subtasks, the sink first, and the range of them that each stage has.
-    fn subtasks(&self, sink: Box<dyn Sink>) -> Result<(Vec<Subtask>, Vec<Range<usize>>)> {
+    fn subtasks(&self, sinks: Vec<Box<dyn Sink>>) -> Result<(Vec<Subtask>, Vec<Range<usize>>)> {
         let stages = &self.graph.stages;
         let (mut subtasks, mut ranges) =
-            (vec![Subtask::new(stages.len() - 1, Consumer::Sink(sink))], vec![0..1; stages.len()]);
+            (vec![Subtask::new(stages.len() - 1, Consumer::Sinks(sinks))], vec![0..1; stages.len()]);
         for (index, stage) in stages.iter().enumerate().rev().skip(1) {
             let first = subtasks.len();
             for _ in 0..if stage.partition_keys.is_some() { self.workers } else { 1 } {
@@ -100,8 +104,10 @@ impl JobSpec {
             ranges[index] = first..subtasks.len();
         }
         let targets = |stage: usize| stages[stage].consumer.map_or(0..0, |consumer| ranges[consumer].clone());
-        for (source, stage) in self.source_stages.iter().enumerate() {
-            targets(*stage).for_each(|target| subtasks[target].sources.push(source));
+        for (source, fed) in self.source_stages.iter().enumerate() {
+            for stage in fed {
+                targets(*stage).for_each(|target| subtasks[target].sources.push((source, stages[*stage].port)));
+            }
         }
         for producer in ranges[..stages.len() - 1].iter().cloned().flatten() {
             for target in targets(subtasks[producer].stage) {
@@ -112,9 +118,10 @@ impl JobSpec {
         Ok((subtasks, ranges))
     }
 
-    pub fn start(self, sink: Box<dyn Sink>) -> Result<Job> {
-        let encoder = sink.encoder();
-        let (subtasks, ranges) = self.subtasks(sink)?;
+    /// There is a sink for each of the job's plans.
+    pub fn start(self, sinks: Vec<Box<dyn Sink>>) -> Result<Job> {
+        let encoders: Vec<_> = sinks.iter().map(|sink| sink.encoder()).collect();
+        let (subtasks, ranges) = self.subtasks(sinks)?;
         let JobSpec { graph, sources, source_stages, bytes_total, workers } = self;
         let keys: Vec<usize> = graph.stages.iter().map(|stage| stage.partition_keys.unwrap_or(0)).collect();
         let routes = graph.stages.into_iter().map(|stage| Route {
@@ -122,7 +129,8 @@ impl JobSpec {
             steps: stage.steps,
             targets: stage.consumer.map_or(0..0, |consumer| ranges[consumer].clone()),
             partition_keys: stage.consumer.map_or(0, |consumer| keys[consumer]),
-            encoder: encoder.clone().filter(|_| stage.consumer == Some(keys.len() - 1)),
+            port: stage.port,
+            encoder: (stage.consumer == Some(keys.len() - 1)).then(|| encoders[stage.port].clone()).flatten(),
         });
         let routes: Vec<Route> = routes.collect();
         let mut steps = routes.iter().flat_map(|route| &route.steps);

@@ -23,7 +23,20 @@ pub const SOURCE: usize = usize::MAX;
 /// always the nearer to leaving the job.
 pub type Rank = (u64, usize);
 
+/// A watermark for a subtask's first input, and one for any others.
+pub type Watermarks = [i64; 2];
+
+/// The watermarks that a producer gives at its port.
+pub fn at_port(port: usize, watermark: i64) -> Watermarks {
+    if port == 0 { [watermark, END_OF_INPUT] } else { [END_OF_INPUT, watermark] }
+}
+
+fn lowest(all: impl Iterator<Item = Watermarks>) -> Watermarks {
+    all.fold([END_OF_INPUT; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])])
+}
+
 pub struct Part {
+    pub port: usize,
     pub batch: ChangeBatch,
     pub encoded: Vec<u8>,
 }
@@ -33,7 +46,7 @@ pub struct Part {
 struct Lane {
     parts: Vec<Part>,
     /// The producer's watermark, once it is done with the chunk.
-    closed: Option<i64>,
+    closed: Option<Watermarks>,
 }
 
 struct Slot {
@@ -44,7 +57,8 @@ struct Slot {
 
 pub enum Consumer {
     Operator(Box<dyn Operator>),
-    Sink(Box<dyn Sink>),
+    /// One for each port.
+    Sinks(Vec<Box<dyn Sink>>),
     /// An operator that has emitted all it will, and whose state is freed.
     Ended,
 }
@@ -53,8 +67,8 @@ pub struct Subtask {
     pub stage: usize,
     /// Taken while a worker runs it.
     pub consumer: Option<Consumer>,
-    /// The sources that feed it. They share its first lane, since a chunk comes from only one.
-    pub sources: Vec<usize>,
+    /// The sources that feed it, each with its port. They share its first lane, since a chunk comes from only one.
+    pub sources: Vec<(usize, usize)>,
     pub lanes: usize,
     /// Its lane in the subtasks that it feeds.
     pub lane: usize,
@@ -93,7 +107,7 @@ struct Flight {
     now: i64,
     phase: Phase,
     /// The watermark of each subtask's sources after this chunk.
-    watermarks: Vec<i64>,
+    watermarks: Vec<Watermarks>,
 }
 
 pub struct Task {
@@ -108,7 +122,7 @@ pub enum Work {
     Settle(Box<SourceWork>),
     Steps(Box<SourceWork>, i64),
     /// With the watermark if these are the chunk's last parts.
-    Consume(Consumer, Vec<Part>, Option<i64>),
+    Consume(Consumer, Vec<Part>, Option<Watermarks>),
 }
 
 pub struct Scheduler {
@@ -203,8 +217,8 @@ impl Scheduler {
             }
             slot.current += 1;
         }
-        let watermark = slot.lanes.iter().filter_map(|lane| lane.closed).min();
-        Some(Work::Consume(subtask.consumer.take()?, parts, watermark))
+        let watermarks = lowest(slot.lanes.iter().filter_map(|lane| lane.closed));
+        Some(Work::Consume(subtask.consumer.take()?, parts, Some(watermarks)))
     }
 
     /// A task that is ready, or else a new chunk, or else how long to wait at most.
@@ -255,9 +269,10 @@ impl Scheduler {
             self.flight(chunk).phase = Phase::Settled(work, incoming);
             self.ready.insert((chunk, SOURCE));
         }
-        let of_sources = |subtask: &Subtask| subtask.sources.iter().map(|source| self.dealer.watermark(*source)).min();
-        self.flight(chunk).watermarks =
-            self.subtasks.iter().map(|subtask| of_sources(subtask).unwrap_or(END_OF_INPUT)).collect();
+        let of_sources = |subtask: &Subtask| {
+            lowest(subtask.sources.iter().map(|(source, port)| at_port(*port, self.dealer.watermark(*source))))
+        };
+        self.flight(chunk).watermarks = self.subtasks.iter().map(of_sources).collect();
         self.next_to_settle = chunk + 1;
         if let Some(Flight { phase: Phase::Decoded(_), .. }) =
             self.flights.get((self.next_to_settle - self.oldest) as usize)
@@ -287,8 +302,8 @@ impl Scheduler {
         self.lane(to, lane).parts.len()
     }
 
-    pub fn close(&mut self, to: Rank, lane: usize, watermark: i64) {
-        self.lane(to, lane).closed = Some(watermark);
+    pub fn close(&mut self, to: Rank, lane: usize, watermarks: Watermarks) {
+        self.lane(to, lane).closed = Some(watermarks);
         self.wake(to.1);
     }
 
@@ -303,7 +318,7 @@ impl Scheduler {
 
     /// Takes back a subtask's consumer. `watermark` is given if it is done with its chunk.
     pub fn consumed(&mut self, number: usize, consumer: Consumer, watermark: Option<i64>) {
-        let (subtask, is_sink) = (&mut self.subtasks[number], matches!(consumer, Consumer::Sink(_)));
+        let (subtask, is_sink) = (&mut self.subtasks[number], matches!(consumer, Consumer::Sinks(_)));
         subtask.consumer = Some(consumer);
         if watermark.is_some() {
             subtask.inbox.pop_front();

@@ -72,7 +72,9 @@ impl SourceWork {
     /// The settled rows. If any is behind the watermark, which starts at `incoming`, they carry it with them.
     pub fn rows(&self, event: Option<&EventTime>, incoming: i64) -> ChangeBatch {
         let Ok(Timed { batch, marks, .. }) = &self.timed else { return ChangeBatch::default() };
-        let Some((event, times)) = event.zip(batch.columns.last()) else { return batch.clone() };
+        let Some((event, times)) = event.zip(batch.columns.last()).filter(|_| !batch.is_empty()) else {
+            return batch.clone();
+        };
         let running = || {
             marks.iter().scan(incoming, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
         };

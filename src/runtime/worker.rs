@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::exchange::partition;
 use super::job::Ending;
-use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Task, Work};
+use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Task, Watermarks, Work, at_port};
 use super::source_work::SourceWork;
 use crate::data::ChangeBatch;
 use crate::error::{Error, Result};
@@ -26,6 +26,7 @@ pub struct Route {
     pub steps: Vec<Step>,
     /// The subtasks that take its output.
     pub targets: Range<usize>,
+    pub port: usize,
     pub partition_keys: usize,
     pub encoder: Option<Arc<dyn Encoder>>,
 }
@@ -44,8 +45,8 @@ pub struct State {
 pub struct Shared {
     /// By stage.
     pub routes: Vec<Route>,
-    /// The stage of each source.
-    pub source_stages: Vec<usize>,
+    /// The stages that each source feeds. The first has its event time.
+    pub source_stages: Vec<Vec<usize>>,
     pub started: Instant,
     pub state: Mutex<State>,
     pub changed: Condvar,
@@ -123,16 +124,18 @@ impl Shared {
         let scheduler = &mut state.scheduler;
         scheduler.stop_dealing();
         scheduler.metrics.elapsed = self.started.elapsed();
-        let sink = scheduler.subtasks[0].consumer.take();
+        let sinks = scheduler.subtasks[0].consumer.take();
         let mut ending = match scheduler.failure.take() {
             _ if scheduler.complete => Ok(Ending::Finished),
             Some((_, error)) => Err(error),
             None => Ok(Ending::Stopped),
         };
         drop(state);
-        if let Some(Consumer::Sink(mut sink)) = sink {
-            let finished = guarded(|| sink.finish(matches!(ending, Ok(Ending::Finished))));
-            ending = ending.and_then(|ending| finished.map(|()| ending));
+        if let Some(Consumer::Sinks(sinks)) = sinks {
+            for mut sink in sinks {
+                let finished = guarded(|| sink.finish(matches!(ending, Ok(Ending::Finished))));
+                ending = ending.and_then(|ending| finished.map(|()| ending));
+            }
         }
         self.lock().ending = Some(ending);
         self.ended.notify_all();
@@ -174,7 +177,7 @@ impl Shared {
     }
 
     fn event_time(&self, source: usize) -> Option<&EventTime> {
-        self.routes[self.source_stages[source]].event_time.as_ref()
+        self.routes[self.source_stages[source][0]].event_time.as_ref()
     }
 
     fn settle(&self, chunk: u64, mut work: Box<SourceWork>, now: i64) -> Result<Guard<'_>> {
@@ -188,13 +191,14 @@ impl Shared {
     }
 
     fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, incoming: i64, now: i64) -> Result<Guard<'_>> {
-        let route = &self.routes[self.source_stages[work.ticket.source]];
-        let (rows, mut context) = (work.rows(route.event_time.as_ref(), incoming), StepContext::new(now));
-        let mut output_failed = false;
-        let mut send = |batch| self.send(route, (chunk, SOURCE), 0, batch).inspect_err(|_| output_failed = true);
-        if let Err(error) = run_steps(&route.steps, rows.clone(), &mut context, &mut send) {
-            let attempt = |rows| run_steps(&route.steps, rows, &mut StepContext::new(now), &mut |_| Ok(()));
-            return Err(if output_failed { error } else { work.blame(error, &rows, attempt) });
+        let (rows, mut context) = (work.rows(self.event_time(work.ticket.source), incoming), StepContext::new(now));
+        for route in self.source_stages[work.ticket.source].iter().map(|stage| &self.routes[*stage]) {
+            let mut output_failed = false;
+            let mut send = |batch| self.send(route, (chunk, SOURCE), 0, batch).inspect_err(|_| output_failed = true);
+            if let Err(error) = run_steps(&route.steps, rows.clone(), &mut context, &mut send) {
+                let attempt = |rows| run_steps(&route.steps, rows, &mut StepContext::new(now), &mut |_| Ok(()));
+                return Err(if output_failed { error } else { work.blame(error, &rows, attempt) });
+            }
         }
         drop((work, rows));
         Ok(self.update(|scheduler| {
@@ -208,7 +212,7 @@ impl Shared {
         rank: Rank,
         mut consumer: Consumer,
         parts: Vec<Part>,
-        mut watermark: Option<i64>,
+        watermarks: Option<Watermarks>,
         now: i64,
     ) -> Result<Guard<'_>> {
         let (stage, lane) = {
@@ -219,17 +223,23 @@ impl Shared {
         let mut emit =
             |batch| run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch));
         let (mut changes_out, mut status) = (0, (0, None));
+        let mut watermark = watermarks.map(|[first, others]| first.min(others));
         let outcome = match &mut consumer {
-            Consumer::Sink(sink) => {
+            Consumer::Sinks(sinks) => {
                 changes_out = parts.iter().map(|part| part.batch.rows as u64).sum();
-                parts
-                    .into_iter()
-                    .try_for_each(|part| sink.write(&part.batch, &part.encoded))
-                    .and_then(|()| sink.flush())
+                let written = parts.into_iter().try_for_each(|part| sinks[part.port].write(&part.batch, &part.encoded));
+                written.and_then(|()| sinks.iter_mut().try_for_each(|sink| sink.flush()))
             }
             Consumer::Operator(operator) => {
-                parts.into_iter().try_for_each(|part| operator.process(part.batch, now, &mut emit))?;
-                watermark.map_or(Ok(()), |watermark| operator.advance(watermark, now, &mut emit))?;
+                parts.into_iter().try_for_each(|part| match part.port {
+                    0 => operator.process(part.batch, now, &mut emit),
+                    _ => operator.process_right(part.batch, now, &mut emit),
+                })?;
+                if let Some((each, lowest)) = watermarks.zip(watermark) {
+                    operator.inputs_ended(each.map(|watermark| watermark == END_OF_INPUT), &mut emit)?;
+                    operator.advance(lowest, now, &mut emit)?;
+                }
+                context.late.add(operator.take_late());
                 status = (operator.state_bytes(), operator.next_window_close());
                 watermark = watermark.map(|watermark| if operator.is_done() { END_OF_INPUT } else { watermark });
                 Ok(())
@@ -248,7 +258,10 @@ impl Shared {
             let subtask = &mut scheduler.subtasks[rank.1];
             (subtask.state_bytes, subtask.next_window_close) = status;
             if let Some(watermark) = watermark {
-                route.targets.clone().for_each(|target| scheduler.close((rank.0, target), lane, watermark));
+                route
+                    .targets
+                    .clone()
+                    .for_each(|target| scheduler.close((rank.0, target), lane, at_port(route.port, watermark)));
             }
             // A sink that failed is handed back too, to be told that it is over.
             scheduler.consumed(rank.1, consumer, watermark.filter(|_| outcome.is_ok()));
@@ -269,7 +282,7 @@ impl Shared {
             }
             let mut state = self.lock();
             if !batch.is_empty() {
-                state.scheduler.push((from.0, target), lane, Part { batch, encoded });
+                state.scheduler.push((from.0, target), lane, Part { port: route.port, batch, encoded });
                 self.notify(&state);
             }
             self.catch_up(state, from, target, lane)?;

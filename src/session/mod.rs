@@ -153,12 +153,12 @@ impl Session {
     ) -> Result<RunningInsert> {
         let sink = connector::sink_of(table).map_err(|error| error.at(span))?;
         let plan = self.binder().fit_to_table(plan, table, columns, span)?;
-        if let Some(cause) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {
+        if let Some((cause, place)) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {
             let message = format!(
-                "this GROUP BY updates its rows for ever, and table `{}` can only have rows added",
+                "this {cause} updates its rows for ever, and table `{}` can only have rows added",
                 table.name.text
             );
-            return Err(Error::invalid(message).at(cause).hint(
+            return Err(Error::invalid(message).at(place).hint(
                 "group by window_start and window_end of a window, bound the input, or insert into a print or blackhole table",
             ));
         }
@@ -169,11 +169,11 @@ impl Session {
             (_, false) => Delivery::Table,
         };
         let (bounded, timing) = (query.is_bounded(), query.timing().clone());
-        let spec = query.open(delivery, sink.keeps_history)?;
+        let spec = query::open(vec![query.demand(delivery, sink.keeps_history)?], &self.settings)?;
         let opened = (sink.open)(&Writing { table, overwrite, bounded, settings: &self.settings })
             .map_err(|error| error.at(span))?;
         Ok(RunningInsert {
-            job: spec.start(opened)?.into(),
+            job: spec.start(vec![opened])?.into(),
             table: table.name.text.clone(),
             bounded,
             prints: sink.prints,

@@ -6,9 +6,9 @@ use crate::catalog::Settings;
 use crate::connector::Sink;
 use crate::data::time::Moment;
 use crate::data::{Column, TypeKind, Zone, text};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::graph::{Delivery, Demand, JobGraph};
-use crate::plan::{Clock, Node, Plan, optimize};
+use crate::plan::{Clock, Node, Plan, SortKey, optimize};
 use crate::runtime::{Job, JobSpec};
 
 /// How a query uses time, for telling a user what it waits for and what came late.
@@ -57,6 +57,8 @@ impl Timing {
 pub struct Query {
     plan: Plan,
     columns: Vec<Column>,
+    /// What a table of the result is to be sorted by, and the types of the batches' columns.
+    pub(super) order: Option<(Vec<SortKey>, Vec<TypeKind>)>,
     settings: Settings,
     timing: Timing,
 }
@@ -64,7 +66,13 @@ pub struct Query {
 impl Query {
     pub(super) fn new(plan: Plan, settings: &Settings) -> Query {
         let (columns, timing) = (plan.columns(), Timing::of(&plan, settings.zone()));
-        Query { plan: optimize(plan), columns, settings: settings.clone(), timing }
+        Query { plan: optimize(plan, settings), columns, order: None, settings: settings.clone(), timing }
+    }
+
+    /// Leaves the outermost ORDER BY to a [`ResultTable`](super::ResultTable) made for this query, which then stays
+    /// sorted while rows come and go. The batches may gain columns for that.
+    pub fn sort_in_table(&mut self) {
+        self.order = self.plan.release_order();
     }
 
     /// The columns of the result.
@@ -89,7 +97,7 @@ impl Query {
 
     /// Whether its input arrives over time, and not as fast as it can be read.
     pub fn is_live(&self) -> bool {
-        self.plan.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
+        self.plan.is_live()
     }
 
     /// How it uses time.
@@ -98,23 +106,31 @@ impl Query {
     }
 
     /// `keeps_history` is for a consumer that shows or stores rows in the order in which they come.
-    pub(super) fn open(self, delivery: Delivery, keeps_history: bool) -> Result<JobSpec> {
+    pub(super) fn demand(self, delivery: Delivery, keeps_history: bool) -> Result<(Plan, Demand)> {
+        if let Some(span) = self.plan.endless_sort() {
+            let error = Error::invalid("input that never ends can be kept sorted only in the live table").at(span);
+            return Err(error.hint("add a LIMIT, or sort by the event time first"));
+        }
         let ordered = keeps_history && (delivery == Delivery::Changelog || !self.plan.updating);
         let delivery = match delivery {
             _ if self.settings.is_batch() => Delivery::Final,
             Delivery::Changelog if self.settings.mini_batch() => Delivery::Table,
-            Delivery::Final if !self.plan.bounded => Delivery::Changelog,
             delivery => delivery,
         };
-        let graph = super::with_deep_stack(|| JobGraph::new(self.plan, Demand { delivery, ordered }));
-        JobSpec::open(graph, &self.settings)
+        Ok((self.plan, Demand { delivery, ordered }))
     }
 
     /// Starts the query. A result that only grows comes in the same order at every parallelism. If the input never
     /// ends, [`Delivery::Final`] gives the changelog.
     pub fn start(self, delivery: Delivery, sink: Box<dyn Sink>) -> Result<Job> {
-        self.open(delivery, true)?.start(sink)
+        let settings = self.settings.clone();
+        open(vec![self.demand(delivery, true)?], &settings)?.start(vec![sink])
     }
+}
+
+/// Opens the sources of a job that runs all of these plans.
+pub(super) fn open(plans: Vec<(Plan, Demand)>, settings: &Settings) -> Result<JobSpec> {
+    JobSpec::open(super::with_deep_stack(|| JobGraph::new(plans))?, settings)
 }
 
 /// An INSERT, or the one in a CREATE TABLE AS.

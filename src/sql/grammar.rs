@@ -21,6 +21,7 @@ pub fn parse(source: &Arc<Source>) -> Result<Statement> {
     let parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING * 5).with_tokens_with_locations(tokens);
     let mut grammar = Grammar { parser, lowering: Lowering::new(positions, &dialect) };
     let statement = grammar.statement()?;
+    grammar.lowering.positions.check_hints_taken()?;
     grammar.eat_token(&Token::SemiColon);
     if grammar.at_end() { Ok(statement) } else { Err(grammar.expected("the end of the statement")) }
 }

@@ -8,6 +8,7 @@ mod create;
 mod dialect;
 mod expr;
 mod grammar;
+mod hints;
 mod literal;
 mod query;
 mod relation;
@@ -15,6 +16,7 @@ mod script;
 mod secrets;
 mod statement;
 mod subquery;
+mod table_function;
 mod tokens;
 mod types;
 

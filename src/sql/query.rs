@@ -1,11 +1,12 @@
 //! Lowers `sqlparser`'s queries.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use sqlparser::ast::{self as parsed, Spanned};
 
 use super::ast::{Alias, GroupBy, Ident, Limit, ObjectName, OrderKey, Query, QueryBody, Select, SelectItem};
 use super::dialect::FlinkDialect;
+use super::hints;
 use super::tokens::Positions;
 use crate::error::{Error, Result, Span};
 
@@ -16,6 +17,8 @@ pub struct Lowering<'a> {
     pub dialect: &'a FlinkDialect,
     /// How many expressions are being lowered, one inside the other.
     pub depth: Cell<usize>,
+    /// The WINDOW clause of the SELECT that is being lowered.
+    pub named_windows: RefCell<Vec<parsed::NamedWindowDefinition>>,
 }
 
 /// Fails at the first clause that is present.
@@ -23,9 +26,17 @@ pub fn refuse(clauses: &[(bool, &str)]) -> Result<()> {
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, clause)| Err(Error::unsupported(clause)))
 }
 
+fn is_all(quantifier: &parsed::SetQuantifier) -> Result<bool> {
+    match quantifier {
+        parsed::SetQuantifier::All => Ok(true),
+        parsed::SetQuantifier::Distinct | parsed::SetQuantifier::None => Ok(false),
+        _ => Err(Error::unsupported("BY NAME")),
+    }
+}
+
 impl<'a> Lowering<'a> {
     pub fn new(positions: Positions, dialect: &'a FlinkDialect) -> Self {
-        Lowering { positions, dialect, depth: Cell::new(0) }
+        Lowering { positions, dialect, depth: Cell::new(0), named_windows: RefCell::default() }
     }
 
     pub fn span(&self, node: &impl Spanned) -> Span {
@@ -104,7 +115,12 @@ impl<'a> Lowering<'a> {
                 });
                 Ok(QueryBody::Values(rows.collect::<Result<_>>()?))
             }
-            parsed::SetExpr::SetOperation { .. } => self.union(body),
+            parsed::SetExpr::SetOperation { op: parsed::SetOperator::Union, .. } => self.union(body),
+            parsed::SetExpr::SetOperation { left, op, set_quantifier, right } => Ok(QueryBody::Comparison {
+                inputs: [self.body(left)?, self.body(right)?].into(),
+                except: *op != parsed::SetOperator::Intersect,
+                distinct: !is_all(set_quantifier)?,
+            }),
             _ => Err(Error::invalid("expected SELECT or VALUES")),
         }
     }
@@ -112,14 +128,9 @@ impl<'a> Lowering<'a> {
     /// Flattens a chain of unions. A UNION removes the duplicates of all before it, so only the last one counts.
     fn union(&self, mut body: &parsed::SetExpr) -> Result<QueryBody> {
         let (mut all, mut distinct) = (Vec::new(), Vec::new());
-        while let parsed::SetExpr::SetOperation { left, op, set_quantifier, right } = body {
-            let right = self.body(right)?;
-            match (op, set_quantifier) {
-                (parsed::SetOperator::Union, parsed::SetQuantifier::All) if distinct.is_empty() => all.push(right),
-                (parsed::SetOperator::Union, parsed::SetQuantifier::All | parsed::SetQuantifier::Distinct)
-                | (parsed::SetOperator::Union, parsed::SetQuantifier::None) => distinct.push(right),
-                _ => return Err(Error::unsupported(format!("{op} {set_quantifier}").trim_end()).at(right.span())),
-            }
+        while let parsed::SetExpr::SetOperation { left, op: parsed::SetOperator::Union, set_quantifier, right } = body {
+            let is_all = is_all(set_quantifier)? && distinct.is_empty();
+            (if is_all { &mut all } else { &mut distinct }).push(self.body(right)?);
             body = left;
         }
         let mut first = self.body(body)?;
@@ -149,13 +160,12 @@ impl<'a> Lowering<'a> {
                 !(cluster_by.is_empty() && distribute_by.is_empty() && sort_by.is_empty()),
                 "CLUSTER, DISTRIBUTE or SORT BY",
             ),
-            (!named_window.is_empty(), "OVER windows"),
-            (qualify.is_some(), "QUALIFY"),
             (select_modifiers.is_some() || exclude.is_some() || prewhere.is_some(), "this form of SELECT"),
             (!connect_by.is_empty() || value_table_mode.is_some(), "this form of SELECT"),
             (*flavor != parsed::SelectFlavor::Standard, "FROM before SELECT"),
         ])?;
-        Ok(Select {
+        let outer_windows = self.named_windows.replace(named_window.clone());
+        let select = Select {
             span: span.clone(),
             distinct: matches!(distinct, Some(parsed::Distinct::Distinct)),
             items: projection.iter().map(|item| self.select_item(item)).collect::<Result<_>>()?,
@@ -163,19 +173,23 @@ impl<'a> Lowering<'a> {
             filter: selection.as_ref().map(|filter| self.expr(filter)).transpose()?,
             group_by: self.group_by(group_by)?,
             having: having.as_ref().map(|having| self.expr(having)).transpose()?,
-        })
+            qualify: qualify.as_ref().map(|qualify| self.expr(qualify)).transpose()?,
+            state_ttl: hints::of_query(self.positions.hints_after(span))?,
+        };
+        self.named_windows.replace(outer_windows);
+        Ok(select)
     }
 
     fn select_item(&self, item: &parsed::SelectItem) -> Result<SelectItem> {
         use parsed::{SelectItem as Item, SelectItemQualifiedWildcardKind as Qualifier};
-        let (table, options) = match item {
+        let (qualifier, options) = match item {
             Item::UnnamedExpr(expr) => return Ok(SelectItem::Expr { expr: self.expr(expr)?, alias: None }),
             Item::ExprWithAlias { expr, alias } => {
                 return Ok(SelectItem::Expr { expr: self.expr(expr)?, alias: Some(self.ident(alias)) });
             }
-            Item::Wildcard(options) => (None, options),
-            Item::QualifiedWildcard(Qualifier::ObjectName(name), options) if name.0.len() == 1 => {
-                (name.0[0].as_ident().map(|table| self.ident(table)), options)
+            Item::Wildcard(options) => (Vec::new(), options),
+            Item::QualifiedWildcard(Qualifier::ObjectName(name), options) => {
+                (name.0.iter().filter_map(|part| part.as_ident()).map(|part| self.ident(part)).collect(), options)
             }
             _ => return Err(Error::unsupported("this form of column").at(&self.span(item))),
         };
@@ -199,7 +213,7 @@ impl<'a> Lowering<'a> {
         let except =
             opt_except.iter().flat_map(|list| [&list.first_element].into_iter().chain(&list.additional_elements));
         Ok(SelectItem::Star {
-            table,
+            qualifier,
             except: except.map(|name| self.ident(name)).collect(),
             span: self.span(&wildcard_token.0),
         })
@@ -250,6 +264,10 @@ impl<'a> Lowering<'a> {
         let parsed::OrderBy { kind: parsed::OrderByKind::Expressions(keys), interpolate: None } = order_by else {
             return Err(Error::unsupported("this form of ORDER BY"));
         };
+        self.order_keys(keys)
+    }
+
+    pub fn order_keys(&self, keys: &[parsed::OrderByExpr]) -> Result<Vec<OrderKey>> {
         let keys = keys.iter().map(|parsed::OrderByExpr { expr, options, with_fill }| {
             let using = matches!(options.sort, Some(parsed::OrderBySort::Using(_)));
             refuse(&[(using || with_fill.is_some(), "this form of ORDER BY")])?;

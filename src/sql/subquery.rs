@@ -1,17 +1,94 @@
 //! Lowers the expressions that look at other rows: subqueries and OVER.
 
-use sqlparser::ast as parsed;
+use sqlparser::ast::{self as parsed, BinaryOperator};
 
-use super::ast::{Call, Expr};
-use super::query::Lowering;
+use super::ast::{Call, Expr, ExprKind, Ident, RankFunction, SubqueryUse};
+use super::query::{Lowering, refuse};
 use crate::error::{Error, Result, Span};
+
+/// Each comparison with the one that fails where it holds.
+const OPPOSITES: [(BinaryOperator, &str, &str); 6] = [
+    (BinaryOperator::Eq, "=", "<>"),
+    (BinaryOperator::NotEq, "<>", "="),
+    (BinaryOperator::Lt, "<", ">="),
+    (BinaryOperator::LtEq, "<=", ">"),
+    (BinaryOperator::Gt, ">", "<="),
+    (BinaryOperator::GtEq, ">=", "<"),
+];
 
 impl Lowering<'_> {
     pub fn subquery(&self, expr: &parsed::Expr) -> Result<Expr> {
-        Err(Error::unsupported("subqueries in expressions").at(&self.span(expr)))
+        let any = |input, operator| Ok::<_, Error>(SubqueryUse::Any { input: self.expr(input)?.into(), operator });
+        let (query, usage, negated) = match expr {
+            parsed::Expr::Subquery(query) => (query, SubqueryUse::Scalar, false),
+            parsed::Expr::Exists { subquery, negated } => (subquery, SubqueryUse::Exists, *negated),
+            parsed::Expr::In { expr, target: parsed::InTarget::Subquery(query), negated, global: false } => {
+                (query, any(expr, "=")?, *negated)
+            }
+            parsed::Expr::AnyOp { left, compare_op, right, .. } | parsed::Expr::AllOp { left, compare_op, right } => {
+                let (parsed::Expr::Subquery(query), Some((_, same, opposite))) =
+                    (&**right, OPPOSITES.iter().find(|(op, ..)| op == compare_op))
+                else {
+                    return Err(Error::invalid("ANY and ALL take a comparison and a subquery").at(&self.span(expr)));
+                };
+                // It holds for all rows if it fails for none.
+                let is_all = matches!(expr, parsed::Expr::AllOp { .. });
+                (query, any(left, if is_all { opposite } else { same })?, is_all)
+            }
+            _ => return Err(Error::unsupported("this form of IN").at(&self.span(expr))),
+        };
+        let query = self.query(query)?;
+        let span = self.positions.parenthesized(query.body.span());
+        let span = if let SubqueryUse::Any { input, .. } = &usage { input.span.to(&span) } else { span };
+        let subquery = Expr { kind: ExprKind::Subquery(query.into(), usage), span: span.clone() };
+        if !negated {
+            return Ok(subquery);
+        }
+        let name = Ident { text: "NOT".into(), span: span.clone() };
+        Ok(Expr {
+            kind: ExprKind::Call(Call {
+                name,
+                args: vec![subquery],
+                distinct: false,
+                ignore_nulls: false,
+                filter: None,
+            }),
+            span,
+        })
     }
 
-    pub fn over(&self, _: Call, _: &parsed::WindowType, span: Span) -> Result<Expr> {
-        Err(Error::unsupported("OVER windows").at(&span))
+    pub fn over(&self, call: Call, window: &parsed::WindowType, span: Span) -> Result<Expr> {
+        let kind = self.rank(&call, window).map_err(|error| error.at(&span))?;
+        Ok(Expr { kind, span })
+    }
+
+    fn rank(&self, call: &Call, window: &parsed::WindowType) -> Result<ExprKind> {
+        let function = match call.name.text.as_str() {
+            "ROW_NUMBER" => RankFunction::RowNumber,
+            "RANK" => RankFunction::Rank,
+            "DENSE_RANK" => RankFunction::DenseRank,
+            name => {
+                return Err(Error::unsupported(format!("{name} with OVER"))
+                    .hint("OVER works with ROW_NUMBER, RANK and DENSE_RANK"));
+            }
+        };
+        if !call.args.is_empty() || call.distinct || call.ignore_nulls || call.filter.is_some() {
+            return Err(Error::invalid(format!("{} takes no arguments", call.name.text)));
+        }
+        let parsed::WindowSpec { window_name, partition_by, order_by, window_frame } = match window {
+            parsed::WindowType::WindowSpec(spec) => spec.clone(),
+            parsed::WindowType::NamedWindow(name) => {
+                let windows = self.named_windows.borrow();
+                match windows.iter().find(|window| window.0.value.eq_ignore_ascii_case(&name.value)) {
+                    Some(parsed::NamedWindowDefinition(_, parsed::NamedWindowExpr::WindowSpec(spec))) => spec.clone(),
+                    _ => return Err(Error::invalid(format!("the WINDOW clause does not spell out `{}`", name.value))),
+                }
+            }
+        };
+        refuse(&[(window_name.is_some(), "a window built on another")])?;
+        if window_frame.is_some() {
+            return Err(Error::invalid(format!("{} takes no ROWS or RANGE", call.name.text)));
+        }
+        Ok(ExprKind::Rank { function, partition_by: self.exprs(&partition_by)?, order_by: self.order_keys(&order_by)? })
     }
 }

@@ -1,5 +1,7 @@
 //! Tokenizes a statement, holds it to the size limits, and maps `sqlparser`'s positions to spans.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer, Whit
 
 use super::MAX_NESTING;
 use super::dialect::FlinkDialect;
+use super::hints::{self, Hint};
 use crate::error::{Error, Result, Source, Span};
 
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -28,11 +31,13 @@ struct Group {
 pub struct Positions {
     source: Arc<Source>,
     groups: Vec<Group>,
+    /// The hints that nothing has taken yet, by the end of the token before them.
+    hints: RefCell<BTreeMap<usize, Vec<Hint>>>,
 }
 
 /// The tokens without spaces and comments. Each has its byte offset, plus one, for a column on line 1.
 pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<TokenWithSpan>, Positions)> {
-    let mut positions = Positions { source: source.clone(), groups: Vec::new() };
+    let mut positions = Positions { source: source.clone(), groups: Vec::new(), hints: RefCell::default() };
     if source.text.len() > MAX_STATEMENT_BYTES {
         let error = Error::invalid(format!("the statement at {}:{} is longer than 16 MB", source.name, source.line));
         return Err(error.hint("put the data in a file and read it as a table"));
@@ -42,11 +47,17 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
         let at = offset_of(error.location);
         syntax_error(&error.message).at(&positions.range(at..at))
     })?;
+    let mut last_end = 0;
     for token in &mut tokens {
         let [start, end] = [token.span.start, token.span.end].map(|at| Location::new(1, offset_of(at) as u64 + 1));
         token.span = tokenizer::Span::new(start, end);
-        if matches!(&token.token, Token::Whitespace(Whitespace::MultiLineComment(text)) if text.starts_with('+')) {
-            return Err(Error::unsupported("hints").at(&positions.span(token.span)).hint("remove the hint"));
+        let span = positions.span(token.span);
+        match &token.token {
+            Token::Whitespace(Whitespace::MultiLineComment(text)) if text.starts_with('+') => {
+                positions.hints.get_mut().entry(last_end).or_default().extend(hints::parse(&span, dialect)?);
+            }
+            Token::Whitespace(_) => {}
+            _ => last_end = span.range.end,
         }
     }
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
@@ -118,14 +129,24 @@ impl Positions {
         Ok(())
     }
 
+    /// Takes the hints that follow a token.
+    pub fn hints_after(&self, token: &Span) -> Vec<Hint> {
+        self.hints.borrow_mut().remove(&token.range.end).unwrap_or_default()
+    }
+
+    /// Refuses any hint that stands where nothing took it.
+    pub fn check_hints_taken(&self) -> Result<()> {
+        self.hints.borrow().values().flatten().next().map_or(Ok(()), |hint| Err(hint.refusal()))
+    }
+
     fn range(&self, range: Range<usize>) -> Span {
         Span { source: self.source.clone(), range }
     }
 
     /// An unknown position, which is what the end of the statement has, comes out as that end.
     pub fn span(&self, span: tokenizer::Span) -> Span {
-        let end = self.source.text.trim_end().len();
-        let offset = |at: Location| if at.line == 0 { end } else { at.column as usize - 1 };
+        let offset =
+            |at: Location| if at.line == 0 { self.source.text.trim_end().len() } else { at.column as usize - 1 };
         self.range(offset(span.start)..offset(span.end))
     }
 

@@ -1,7 +1,8 @@
 //! Binds expressions.
 
+use super::Binder;
 use super::grouping::Grouping;
-use super::scope::{self, Scope};
+use super::scope::{self, Scope, ScopeColumn};
 use crate::catalog::find_name;
 use crate::data::{Layout, SqlType, TypeKind, Value, Zone};
 use crate::error::{Error, Result, Span};
@@ -20,7 +21,7 @@ pub enum Aliases<'a> {
     Before(&'a [(String, Expr)]),
 }
 
-pub struct ExprBinder<'a, 'g> {
+pub struct ExprBinder<'a, 'g, 'c> {
     pub scope: &'a Scope,
     pub zone: Zone,
     /// The clause, for the message that an aggregate cannot stand in it.
@@ -28,11 +29,23 @@ pub struct ExprBinder<'a, 'g> {
     pub aliases: Aliases<'a>,
     /// Present above GROUP BY, where expressions are over the keys and aggregates.
     pub grouping: Option<&'g mut Grouping>,
+    /// Present where a subquery may stand.
+    pub query: Option<&'g mut Binder<'c>>,
+    /// Whether a ranking function may.
+    pub takes_ranks: bool,
 }
 
-impl<'a> ExprBinder<'a, '_> {
+impl<'c> Binder<'c> {
+    /// A binder for a clause that may have subqueries. Its expressions must go through [`Self::resolve`].
+    pub(super) fn exprs<'a, 'g>(&'g mut self, scope: &'a Scope, clause: &'static str) -> ExprBinder<'a, 'g, 'c> {
+        let zone = self.zone;
+        ExprBinder { query: Some(self), ..ExprBinder::new(scope, zone, clause) }
+    }
+}
+
+impl<'a> ExprBinder<'a, '_, '_> {
     pub fn new(scope: &'a Scope, zone: Zone, clause: &'static str) -> Self {
-        ExprBinder { scope, zone, clause, aliases: Aliases::None, grouping: None }
+        ExprBinder { scope, zone, clause, aliases: Aliases::None, grouping: None, query: None, takes_ranks: false }
     }
 
     pub fn bind(&mut self, expr: &ast::Expr) -> Result<Expr> {
@@ -79,6 +92,8 @@ impl<'a> ExprBinder<'a, '_> {
                 let input = self.bind(input)?;
                 self.is_among(input, list, span)
             }
+            ExprKind::Subquery(query, usage) => self.subquery(query, usage, span),
+            ExprKind::Rank { function, partition_by, order_by } => self.rank(*function, partition_by, order_by, span),
             ExprKind::Field { input, name } => scope::field(self.bind(input)?, name),
         }
     }
@@ -101,6 +116,11 @@ impl<'a> ExprBinder<'a, '_> {
                 _ => Err(self.scope.missing(parts)),
             };
         };
+        self.part_of(column, fields)
+    }
+
+    /// A column, or a field inside it.
+    pub fn part_of(&self, column: &ScopeColumn, fields: &[Ident]) -> Result<Expr> {
         let root = match &self.grouping {
             Some(grouping) => grouping.grouped(column)?,
             None => column.expr.clone(),
@@ -118,13 +138,22 @@ impl<'a> ExprBinder<'a, '_> {
                     _ => error.hint("compute it in a subquery"),
                 });
             };
-            return grouping.call(call, self.scope, self.zone, span);
+            let below = ExprBinder {
+                query: self.query.as_deref_mut(),
+                ..ExprBinder::new(self.scope, self.zone, "an aggregate")
+            };
+            return grouping.call(call, below, span);
         }
         if matches!(name, "TUMBLE" | "HOP" | "CUMULATE" | "SESSION") {
             let error = Error::invalid(format!("{name} cannot be used here"));
             return Err(error.hint(
                 "write FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE), or the same with HOP or CUMULATE",
             ));
+        }
+        if matches!(name, "ROW_NUMBER" | "RANK" | "DENSE_RANK") {
+            return Err(
+                Error::invalid(format!("{name} needs OVER")).hint(format!("write {name}() OVER (ORDER BY ...)"))
+            );
         }
         let is_lazy = matches!(name, "COALESCE" | "IFNULL" | "NULLIF" | "IF");
         if !is_lazy && !scalar::exists(name) {
@@ -164,7 +193,7 @@ impl<'a> ExprBinder<'a, '_> {
     }
 
     /// Rows are equal field by field, so a NULL field makes the answer unknown.
-    fn equal(&self, a: &Expr, b: &Expr, span: &Span) -> Result<Expr> {
+    pub fn equal(&self, a: &Expr, b: &Expr, span: &Span) -> Result<Expr> {
         let width = a.ty.kind.fields().len();
         if width == 0 || width != b.ty.kind.fields().len() {
             return scalar::call("=", vec![a.clone(), b.clone()], self.zone, span);

@@ -11,7 +11,7 @@ use crate::expr::Expr;
 use crate::expr::kernel::kernel;
 use crate::function::aggregate::{self, AggregateCall};
 use crate::plan::logical::{Bound, WindowGrouping};
-use crate::plan::{Aggregate, Field, Node, Plan, Windows};
+use crate::plan::{Aggregate, Field, Node, Plan, Ttl, Windows};
 use crate::sql::ast::{self, ExprKind};
 
 /// Expressions above GROUP BY see the keys, then the number of the grouping set, then the aggregates.
@@ -61,15 +61,27 @@ impl Grouping {
     }
 
     pub fn grouped(&self, column: &ScopeColumn) -> Result<Expr> {
-        self.key(&column.expr).ok_or_else(|| {
+        // A column of an outer query is the same for every group.
+        let constant = || column.expr.reads_only(0..0).then(|| column.expr.clone());
+        self.key(&column.expr).or_else(constant).ok_or_else(|| {
             Error::invalid(format!("column `{}` is neither in GROUP BY nor inside an aggregate", column.name))
                 .hint(format!("add it to GROUP BY, or use an aggregate such as MAX({})", column.name))
         })
     }
 
-    pub fn call(&mut self, call: &ast::Call, scope: &Scope, zone: Zone, span: &Span) -> Result<Expr> {
+    /// The columns that a subquery above GROUP BY can use.
+    pub fn scope(&self, below: &Scope) -> Scope {
+        let grouped = |column: &ScopeColumn| Some(ScopeColumn { expr: self.key(&column.expr)?, ..column.clone() });
+        Scope { columns: below.columns.iter().filter_map(grouped).collect(), outer: below.outer.clone() }
+    }
+
+    /// Every expression over the input.
+    pub fn inputs_mut(&mut self) -> Vec<&mut Expr> {
+        self.keys.iter_mut().chain(self.calls.iter_mut().flat_map(|call| call.inputs_mut())).collect()
+    }
+
+    pub fn call(&mut self, call: &ast::Call, mut binder: ExprBinder, span: &Span) -> Result<Expr> {
         let name = call.name.text.as_str();
-        let mut binder = ExprBinder::new(scope, zone, "an aggregate");
         let args = binder.bind_all(&call.args)?;
         if !aggregate::exists(name) {
             if call.distinct || call.ignore_nulls || call.filter.is_some() {
@@ -84,7 +96,7 @@ impl Grouping {
             };
         }
         let may_be_empty = call.filter.is_some() || self.sets.iter().any(|set| !set.contains(&true));
-        let mut bound = AggregateCall::new(name, args, may_be_empty, zone, span)?;
+        let mut bound = AggregateCall::new(name, args, may_be_empty, binder.zone, span)?;
         bound.filter = call.filter.as_ref().map(|filter| binder.condition(filter)).transpose()?;
         (bound.distinct, bound.ignore_nulls) = (call.distinct, call.ignore_nulls);
         let index = self.calls.iter().position(|known| *known == bound).unwrap_or_else(|| {
@@ -120,7 +132,7 @@ impl Grouping {
     }
 
     /// The plan whose columns are those that the bound expressions refer to.
-    pub fn into_plan(self, mut input: Plan, span: &Span) -> Plan {
+    pub fn into_plan(self, mut input: Plan, ttl: Ttl, span: &Span) -> Plan {
         let windows = self.windows(&input);
         let bound_of =
             |key: &Expr| Some(input.fields[key.as_column()?].window.as_ref()?.0).filter(|_| windows.is_some());
@@ -155,7 +167,7 @@ impl Grouping {
         let (first_call, first_bound) = (keys.len(), fields.len());
         fields.extend(windows.iter().flat_map(|(windows, _)| windows.fields()));
         let window = windows.map(|(windows, column)| WindowGrouping { windows, column, by_time: false });
-        let aggregate = Aggregate { keys, calls: self.calls, window, certain, span: span.clone() };
+        let aggregate = Aggregate { keys, calls: self.calls, window, certain, ttl, span: span.clone() };
         let plan = Plan::new(Node::Aggregate(aggregate), vec![input], fields);
 
         let outputs: Vec<Expr> = plan.references().collect();
@@ -170,10 +182,18 @@ impl Grouping {
     }
 }
 
+/// The keys, and then the results of the calls.
+pub fn aggregate(input: Plan, keys: Vec<Expr>, calls: Vec<AggregateCall>, ttl: Ttl, span: &Span) -> Plan {
+    let types = keys.iter().map(|key| &key.ty).chain(calls.iter().map(|call| &call.ty));
+    let fields = types.map(|ty| Field::new("", ty.clone())).collect();
+    let aggregate = Aggregate { keys, calls, window: None, certain: Vec::new(), ttl, span: span.clone() };
+    Plan::new(Node::Aggregate(aggregate), vec![input], fields)
+}
+
 /// Removes duplicate rows.
-pub fn distinct(input: Plan, span: &Span) -> Plan {
+pub fn distinct(input: Plan, ttl: Ttl, span: &Span) -> Plan {
     let (names, keys): (Vec<String>, Vec<Expr>) = input.named_references().into_iter().unzip();
-    let grouped = Grouping::new(&[keys.iter().collect()]).into_plan(input, span);
+    let grouped = Grouping::new(&[keys.iter().collect()]).into_plan(input, ttl, span);
     let columns = names.into_iter().zip(grouped.references()).collect();
     grouped.project(columns)
 }

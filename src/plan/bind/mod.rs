@@ -1,19 +1,29 @@
 //! Resolves names and types, and builds the logical plan.
 
+mod changelog;
+mod decorrelate;
 mod expr;
+mod from;
 mod grouping;
 mod insert;
+mod pending;
 mod query;
 mod scope;
 mod select;
+mod set_operation;
 mod stored;
 mod table;
 mod window;
 
-use super::Plan;
+use std::rc::Rc;
+
+use self::pending::Pending;
+use self::scope::Scope;
+use super::{Plan, Ttl};
 use crate::catalog::{Catalog, DescribeSource, Settings};
 use crate::data::Zone;
 use crate::error::{Error, Result, Span};
+use crate::expr::{Expr, Op};
 use crate::sql::MAX_NESTING;
 
 /// Views and WITH queries are copied to where they are used, so a few lines can ask for a huge plan.
@@ -21,15 +31,26 @@ const MAX_PLAN_NODES: usize = 200_000;
 const MAX_PLAN_DEPTH: usize = 2_000;
 
 /// Named expressions.
-type Columns = Vec<(String, crate::expr::Expr)>;
+type Columns = Vec<(String, Expr)>;
+
+/// What a query can name besides its own FROM. A view sees none of it.
+#[derive(Default)]
+struct Surroundings {
+    /// The WITH queries in scope, the innermost last.
+    queries: Vec<(String, Plan)>,
+    /// The columns of the queries around a subquery.
+    outer: Option<Rc<Scope>>,
+}
 
 pub struct Binder<'a> {
     catalog: &'a Catalog,
     describe: DescribeSource,
     zone: Zone,
     batch: bool,
-    /// The WITH queries in scope, the innermost last.
-    named: Vec<(String, Plan)>,
+    ttl: Ttl,
+    named: Surroundings,
+    /// What each [`Op::Pending`](crate::expr::Op::Pending) stands for.
+    pending: Vec<Pending>,
     depth: usize,
     nodes: usize,
 }
@@ -41,7 +62,9 @@ impl<'a> Binder<'a> {
             describe,
             zone: settings.zone(),
             batch: settings.is_batch(),
-            named: Vec::new(),
+            ttl: Some(settings.state_ttl()).filter(|ttl| *ttl > 0),
+            named: Surroundings::default(),
+            pending: Vec::new(),
             depth: 0,
             nodes: 0,
         }
@@ -57,6 +80,22 @@ impl<'a> Binder<'a> {
         let bound = bind(self);
         self.depth -= 1;
         bound
+    }
+
+    /// Binds a subquery that may use the columns of `outer`. Also gives the level that it knows them by.
+    fn correlated<T>(&mut self, outer: Scope, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, usize)> {
+        let (level, mut lifted) = (self.depth, outer);
+        for column in &mut lifted.columns {
+            column.expr.change_leaves(&mut |op| {
+                if let Op::Column(column) = *op {
+                    *op = Op::Outer { level, column };
+                }
+            });
+        }
+        let before = self.named.outer.replace(Rc::new(lifted));
+        let bound = bind(self);
+        self.named.outer = before;
+        Ok((bound?, level))
     }
 
     /// Counts nodes that are about to be added to the plan.

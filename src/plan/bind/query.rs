@@ -1,45 +1,43 @@
-//! Binds what is around a SELECT: WITH, VALUES, UNION, ORDER BY, LIMIT, and the relations in FROM.
+//! Binds what is around a SELECT: WITH, VALUES, ORDER BY and LIMIT.
 
+use super::Binder;
 use super::expr::ExprBinder;
 use super::scope::Scope;
 use super::select::sort_keys;
-use super::{Binder, grouping};
-use crate::catalog::find_name;
-use crate::data::SqlType;
 use crate::error::{Error, Result, Span, counted};
-use crate::plan::{Clock, Field, Node, Plan};
-use crate::sql::ast::{self, Ident, ObjectName, QueryBody, RelationKind};
+use crate::plan::{Field, Node, Plan, Sort, SortKey};
+use crate::sql::ast::{self, Ident, QueryBody};
 
 impl Binder<'_> {
     pub fn query(&mut self, query: &ast::Query) -> Result<Plan> {
-        let outer = self.named.len();
+        let outer = self.named.queries.len();
         let plan = self.nested(query.body.span(), |this| {
             for (alias, named) in &query.with {
                 let plan = renamed(this.query(named)?, &alias.columns)?;
-                this.named.push((alias.name.text.clone(), plan));
+                this.named.queries.push((alias.name.text.clone(), plan));
             }
-            let sorted = this.sorted(&query.body, &query.order_by)?;
-            query.limit.iter().try_fold(sorted, limited)
+            let (plan, listed, keys) = this.body(&query.body, &query.order_by)?;
+            Ok(sorted(plan, listed, keys, query))
         });
-        self.named.truncate(outer);
+        self.named.queries.truncate(outer);
         plan
     }
 
-    fn sorted(&mut self, body: &QueryBody, order_by: &[ast::OrderKey]) -> Result<Plan> {
+    /// The plan may have more columns than the body lists, for keys of `order_by`. The count says how many it lists.
+    pub(super) fn body(&mut self, body: &QueryBody, order_by: &[ast::OrderKey]) -> Result<(Plan, usize, Vec<SortKey>)> {
         self.spend((4, 0), body.span())?;
-        let unsorted = match body {
-            QueryBody::Select(select) => {
-                let (plan, listed, keys) = self.select(select, order_by)?;
-                return sort(plan, listed, keys, order_by);
-            }
+        let plan = match body {
+            QueryBody::Select(select) => return self.select(select, order_by),
             QueryBody::Values(rows) => self.values(rows)?,
-            QueryBody::Union { inputs, distinct: false } => self.union(inputs)?,
-            QueryBody::Union { inputs, distinct: true } => grouping::distinct(self.union(inputs)?, body.span()),
+            QueryBody::Union { inputs, distinct } => self.union(inputs, *distinct)?,
+            QueryBody::Comparison { inputs, except, distinct } => {
+                self.nested(body.span(), |this| this.comparison(inputs, *except, *distinct))?
+            }
             QueryBody::Nested(query) => self.query(query)?,
         };
-        let (scope, listed) = (Scope::of(None, &unsorted), unsorted.named_references());
+        let (scope, listed) = (Scope::of(None, &plan), plan.named_references());
         let (columns, keys) = sort_keys(ExprBinder::new(&scope, self.zone, "ORDER BY"), &listed, order_by)?;
-        sort(if keys.is_empty() { unsorted } else { unsorted.project(columns) }, listed.len(), keys, order_by)
+        Ok((if columns.len() > listed.len() { plan.project(columns) } else { plan }, listed.len(), keys))
     }
 
     fn values(&self, rows: &[(Vec<ast::Expr>, Span)]) -> Result<Plan> {
@@ -57,95 +55,39 @@ impl Binder<'_> {
         }
         Ok(Plan::new(Node::Values(bound), Vec::new(), fields))
     }
-
-    fn union(&mut self, bodies: &[QueryBody]) -> Result<Plan> {
-        let inputs = bodies.iter().map(|body| self.sorted(body, &[])).collect::<Result<Vec<_>>>()?;
-        let mut fields = inputs[0].fields.clone();
-        for (input, body) in inputs.iter().zip(bodies) {
-            if input.fields.len() != fields.len() {
-                return Err(width_mismatch("query", input.fields.len(), fields.len()).at(body.span()));
-            }
-            for (field, other) in fields.iter_mut().zip(&input.fields) {
-                // A watermark holds for the union only if it holds for every input.
-                if field.clock != other.clock || field.ty.kind != other.ty.kind {
-                    field.clock = Clock::EndOfInput;
-                }
-                field.window = field.window.take().filter(|window| Some(window) == other.window.as_ref());
-                field.ty = SqlType::common_of([&field.ty, &other.ty]).map_err(|error| error.at(body.span()))?;
-            }
-        }
-        let convert = |(input, body): (Plan, &QueryBody)| {
-            let columns = input.references().zip(&fields);
-            let columns = columns
-                .map(|(column, field)| Ok((field.name.clone(), column.cast(&field.ty.kind, self.zone, body.span())?)));
-            let columns = columns.collect::<Result<_>>()?;
-            Ok(input.project(columns))
-        };
-        Ok(Plan::new(Node::Union, inputs.into_iter().zip(bodies).map(convert).collect::<Result<_>>()?, fields.clone()))
-    }
-
-    pub(super) fn relation(&mut self, relation: &ast::Relation) -> Result<(Plan, Scope)> {
-        let (mut plan, mut name) = match &relation.kind {
-            RelationKind::Named(name) => (self.named_relation(name)?, Some(&name.name)),
-            RelationKind::Subquery(query) => (self.query(query)?, None),
-            RelationKind::Window(call) => (self.window_function(call)?, None),
-        };
-        if let Some(alias) = &relation.alias {
-            (plan, name) = (renamed(plan, &alias.columns)?, Some(&alias.name));
-        }
-        let scope = Scope::of(name.map(|name| name.text.as_str()), &plan);
-        Ok((plan, scope))
-    }
-
-    /// A WITH query, a view or a table.
-    pub fn named_relation(&mut self, name: &ObjectName) -> Result<Plan> {
-        let names = || {
-            self.named
-                .iter()
-                .enumerate()
-                .filter(|_| name.qualifiers.is_empty())
-                .map(|(index, (name, _))| (name.as_str(), index))
-        };
-        let innermost = names().rfind(|(known, _)| *known == name.name.text).map(|(_, index)| index);
-        if let Some(index) = innermost.map_or_else(|| find_name(&name.name, names()), |index| Ok(Some(index)))? {
-            self.spend(self.named[index].1.size_and_depth(), &name.name.span)?;
-            return Ok(self.named[index].1.clone());
-        }
-        self.stored(name, &[])
-    }
 }
 
-fn width_mismatch(what: &str, found: usize, expected: usize) -> Error {
+pub fn width_mismatch(what: &str, found: usize, expected: usize) -> Error {
     Error::invalid(format!("this {what} has {}, but the first has {expected}", counted(found, "column")))
 }
 
-pub fn renamed(mut plan: Plan, names: &[Ident]) -> Result<Plan> {
-    if let Some(first) = names.first().filter(|_| names.len() != plan.fields.len()) {
-        let (given, wanted) = (counted(names.len(), "name"), counted(plan.fields.len(), "column"));
+/// Checks a list of new names for so many columns. An empty list keeps the old ones.
+pub fn check_names(names: &[Ident], columns: usize) -> Result<()> {
+    if let Some(first) = names.first().filter(|_| names.len() != columns) {
+        let (given, wanted) = (counted(names.len(), "name"), counted(columns, "column"));
         return Err(Error::invalid(format!("the list has {given}, but the query has {wanted}")).at(&first.span));
     }
-    super::table::check_unique(names.iter())?;
+    super::table::check_unique(names.iter())
+}
+
+pub fn renamed(mut plan: Plan, names: &[Ident]) -> Result<Plan> {
+    check_names(names, plan.fields.len())?;
     plan.fields.iter_mut().zip(names).for_each(|(field, name)| field.name.clone_from(&name.text));
     Ok(plan)
 }
 
-/// Sorts, and drops the columns after the first `listed`.
-fn sort(plan: Plan, listed: usize, keys: Vec<crate::plan::SortKey>, order_by: &[ast::OrderKey]) -> Result<Plan> {
-    let Some(first) = order_by.first() else { return Ok(plan) };
-    if !plan.bounded {
-        let error = Error::unsupported("ORDER BY on input that never ends").at(&first.expr.span);
-        return Err(error.hint("remove it, or bound the input"));
-    }
-    let fields = plan.fields.iter().map(Field::without_time).collect();
-    let sorted = Plan::new(Node::Sort(keys), vec![plan], fields);
-    let columns = sorted.named_references().into_iter().take(listed).collect();
-    Ok(sorted.project(columns))
-}
-
-fn limited(plan: Plan, limit: &ast::Limit) -> Result<Plan> {
-    if plan.updating && !plan.bounded {
-        let error = Error::unsupported("LIMIT on a result that updates for ever").at(&limit.span);
-        return Err(error.hint("remove it, or bound the input"));
-    }
-    Ok(plan.then(Node::Limit { offset: limit.offset, count: limit.count }))
+/// Applies ORDER BY and LIMIT, and drops the columns after the first `listed`.
+fn sorted(plan: Plan, listed: usize, keys: Vec<SortKey>, query: &ast::Query) -> Plan {
+    let (offset, count) = query.limit.as_ref().map_or((0, None), |limit| (limit.offset, limit.count));
+    let span = match (query.order_by.first(), &query.limit) {
+        (None, None) => return plan,
+        (None, Some(_)) if !plan.updating => return plan.then(Node::Limit { offset, count }),
+        (None, Some(limit)) => &limit.span,
+        (Some(first), _) => &first.expr.span,
+    };
+    let sort = Sort { keys, offset, count, span: span.clone() };
+    let keeps_time = sort.follows_time(&plan);
+    let fields =
+        plan.fields.iter().map(|field| if keeps_time { field.clone() } else { field.without_time() }).collect();
+    Plan::new(Node::Sort(sort), vec![plan], fields).pick(0..listed)
 }

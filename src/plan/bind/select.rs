@@ -4,16 +4,16 @@ use hashbrown::HashSet;
 
 use super::expr::{Aliases, ExprBinder, has_aggregate};
 use super::grouping::{self, Grouping};
-use super::scope::{Scope, ScopeColumn};
+use super::scope::{self, Scope, ScopeColumn};
 use super::window::GroupWindow;
 use super::{Binder, Columns};
 use crate::catalog::find_name;
-use crate::data::Value;
+use crate::data::{Column, Value};
 use crate::error::{Error, Result, Span, counted};
 use crate::expr::Expr;
-use crate::plan::{Node, Plan, SortKey};
+use crate::plan::{Plan, SortKey};
 use crate::sql::MAX_COLUMNS;
-use crate::sql::ast::{self, ExprKind, GroupBy, SelectItem};
+use crate::sql::ast::{self, ExprKind, GroupBy, Ident, SelectItem};
 
 /// One column of the SELECT list, with stars written out.
 struct Item<'a> {
@@ -23,18 +23,24 @@ struct Item<'a> {
 
 enum ItemSource<'a> {
     Written(&'a ast::Expr),
-    Star(&'a ScopeColumn, &'a Span),
+    /// A column that a star stands for, and the names of the fields that lead from it to the item.
+    Star(&'a ScopeColumn, Vec<Ident>, &'a Span),
 }
 
 impl Item<'_> {
     fn bind(&self, binder: &mut ExprBinder) -> Result<Expr> {
-        match (&self.source, &binder.grouping) {
-            (ItemSource::Written(expr), _) => binder.bind(expr),
-            (ItemSource::Star(column, span), Some(grouping)) => {
-                grouping.grouped(column).map_err(|error| error.at(span))
-            }
-            (ItemSource::Star(column, _), None) => Ok(column.expr.clone()),
+        match &self.source {
+            ItemSource::Written(expr) => binder.bind(expr),
+            ItemSource::Star(column, fields, span) => binder.part_of(column, fields).map_err(|error| error.at(span)),
         }
+    }
+
+    /// Whether GROUP BY ALL groups by it.
+    fn is_key(&self) -> bool {
+        fn has_rank(expr: &ast::Expr) -> bool {
+            matches!(expr.kind, ExprKind::Rank { .. }) || expr.children().into_iter().any(has_rank)
+        }
+        !matches!(self.source, ItemSource::Written(expr) if has_aggregate(expr) || has_rank(expr))
     }
 
     fn has_aggregate(&self) -> bool {
@@ -49,56 +55,69 @@ impl Binder<'_> {
         select: &ast::Select,
         order_by: &[ast::OrderKey],
     ) -> Result<(Plan, usize, Vec<SortKey>)> {
-        let (mut plan, scope) = match &select.from {
-            Some(from) => self.relation(from)?,
-            None => (Plan::new(Node::Values(vec![Vec::new()]), Vec::new(), Vec::new()), Scope::default()),
+        let ttls = self.hinted_ttls(select)?;
+        let (mut plan, mut scope) = match &select.from {
+            Some(from) => self.from(from, &ttls)?,
+            None => (Plan::unit(), Scope::default()),
         };
+        scope.outer = self.named.outer.clone();
         if let Some(filter) = &select.filter {
-            plan = plan.then(Node::Filter(ExprBinder::new(&scope, self.zone, "WHERE").condition(filter)?));
+            let condition = self.exprs(&scope, "WHERE").condition(filter)?;
+            plan = self.filtered(plan, condition)?;
         }
         let items = items(select, &scope)?;
-        let aggregates = items.iter().any(Item::has_aggregate) || order_by.iter().any(|key| has_aggregate(&key.expr));
+        let mut above = order_by.iter().map(|key| &key.expr).chain(&select.qualify);
         let mut grouping = None;
-        if aggregates || select.group_by.is_some() || select.having.is_some() {
+        if items.iter().any(Item::has_aggregate)
+            || above.any(has_aggregate)
+            || select.group_by.is_some()
+            || select.having.is_some()
+        {
             let (grouped, keys) = self.group_by(plan, select.group_by.as_ref(), &items, &scope)?;
             (plan, grouping) = (grouped, Some(keys));
         }
 
-        let mut binder = ExprBinder { grouping: grouping.as_mut(), ..ExprBinder::new(&scope, self.zone, "SELECT") };
+        let mut binder = ExprBinder { grouping: grouping.as_mut(), takes_ranks: true, ..self.exprs(&scope, "SELECT") };
         let listed =
             items.iter().map(|item| Ok((item.name.clone(), item.bind(&mut binder)?))).collect::<Result<Vec<_>>>()?;
         binder.aliases = Aliases::After(&listed);
+        let qualify = select.qualify.as_ref().map(|qualify| binder.condition(qualify)).transpose()?;
+        (binder.clause, binder.takes_ranks) = ("HAVING", false);
         let having = select.having.as_ref().map(|having| binder.condition(having)).transpose()?;
-        let (columns, keys) = sort_keys(binder, &listed, order_by)?;
+        let (mut columns, keys) = sort_keys(ExprBinder { takes_ranks: true, ..binder }, &listed, order_by)?;
         if select.distinct && columns.len() > listed.len() {
             let hidden = keys.iter().position(|key| key.column >= listed.len()).unwrap_or(0);
             let error = Error::invalid("with DISTINCT, ORDER BY can use only the selected columns");
             return Err(error.at(&order_by[hidden].expr.span));
         }
 
-        if let Some(grouping) = grouping {
-            plan = grouping.into_plan(plan, &select.span);
+        let ttl = select.from.as_ref().map_or(self.ttl, |from| self.ttl_of(from, &ttls));
+        if let Some(mut grouping) = grouping {
+            plan = self.resolve(plan, grouping.inputs_mut())?;
+            plan = grouping.into_plan(plan, ttl, &select.span);
         }
         if let Some(having) = having {
-            plan = plan.then(Node::Filter(having));
+            plan = self.filtered(plan, having)?;
         }
-        plan = plan.project(columns);
-        Ok((if select.distinct { grouping::distinct(plan, &select.span) } else { plan }, listed.len(), keys))
+        let mut qualify: Vec<Expr> = qualify.into_iter().collect();
+        plan = self.resolve(plan, qualify.iter_mut().chain(columns.iter_mut().map(|(_, expr)| expr)).collect())?;
+        plan = plan.filter(qualify)?.project(columns);
+        Ok((if select.distinct { grouping::distinct(plan, ttl, &select.span) } else { plan }, listed.len(), keys))
     }
 
     fn group_by(
-        &self,
+        &mut self,
         mut plan: Plan,
         group_by: Option<&GroupBy>,
         items: &[Item],
         scope: &Scope,
     ) -> Result<(Plan, Grouping)> {
-        let mut binder = ExprBinder::new(scope, self.zone, "GROUP BY");
         let (written, sets) = match group_by {
             None => return Ok((plan, Grouping::new(&[Vec::new()]))),
             Some(GroupBy::Sets { keys, sets }) => (keys, sets),
             Some(GroupBy::All) => {
-                let keys = items.iter().filter(|item| !item.has_aggregate()).map(|item| item.bind(&mut binder));
+                let keys =
+                    items.iter().filter(|item| item.is_key()).map(|item| item.bind(&mut self.exprs(scope, "GROUP BY")));
                 let keys = keys.collect::<Result<Vec<_>>>()?;
                 return Ok((plan, Grouping::new(&[keys.iter().filter(|key| key.constant().is_none()).collect()])));
             }
@@ -119,10 +138,8 @@ impl Binder<'_> {
                 }
                 _ => ordinal(key, items.len())?.map(|index| &items[index]),
             };
-            keys.push(vec![item.map_or_else(
-                || ExprBinder::new(scope, self.zone, "GROUP BY").bind(key),
-                |item| item.bind(&mut binder),
-            )?]);
+            let mut binder = self.exprs(scope, "GROUP BY");
+            keys.push(vec![if let Some(item) = item { item.bind(&mut binder)? } else { binder.bind(key)? }]);
         }
         let sets: Vec<Vec<&Expr>> = sets.iter().map(|set| set.iter().flat_map(|key| &keys[*key]).collect()).collect();
         let mut grouping = Grouping::new(&sets);
@@ -148,7 +165,7 @@ fn ordinal(expr: &ast::Expr, columns: usize) -> Result<Option<usize>> {
 
 /// The listed columns, with any more that ORDER BY needs, and its keys among them.
 pub(super) fn sort_keys<'a>(
-    mut binder: ExprBinder<'a, '_>,
+    mut binder: ExprBinder<'a, '_, '_>,
     listed: &'a [(String, Expr)],
     order_by: &[ast::OrderKey],
 ) -> Result<(Columns, Vec<SortKey>)> {
@@ -181,13 +198,18 @@ fn items<'a>(select: &'a ast::Select, scope: &'a Scope) -> Result<Vec<Item<'a>>>
                     source: ItemSource::Written(expr),
                 });
             }
-            SelectItem::Star { table, except, span } => {
-                let columns = star(scope, table.as_ref(), except).map_err(|error| error.at(span))?;
-                items.extend(
-                    columns
-                        .into_iter()
-                        .map(|column| Item { name: column.name.clone(), source: ItemSource::Star(column, span) }),
-                );
+            SelectItem::Star { qualifier, except, span } => {
+                let mut expanded = star(scope, qualifier, span).map_err(|error| error.at(span))?;
+                for name in except {
+                    let names = || expanded.iter().map(|item| item.name.as_str());
+                    let unwanted =
+                        find_name(name, names().zip(0..))?.ok_or_else(|| scope.missing(std::slice::from_ref(name)))?;
+                    expanded.remove(unwanted);
+                }
+                if expanded.is_empty() {
+                    return Err(Error::invalid("* stands for no column here").at(span));
+                }
+                items.append(&mut expanded);
             }
         }
         if items.len() > MAX_COLUMNS {
@@ -207,18 +229,22 @@ fn items<'a>(select: &'a ast::Select, scope: &'a Scope) -> Result<Vec<Item<'a>>>
     Ok(items)
 }
 
-fn star<'a>(scope: &'a Scope, table: Option<&ast::Ident>, except: &[ast::Ident]) -> Result<Vec<&'a ScopeColumn>> {
-    let table = match table {
-        Some(name) => Some(scope.table(name)?.ok_or_else(|| scope.missing(&[name.clone(), name.clone()]))?),
-        None => None,
-    };
-    let mut columns: Vec<_> =
-        scope.columns.iter().filter(|column| table.is_none() || column.table.as_deref() == table).collect();
-    for name in except {
-        let unwanted = scope.column(table, name)?.ok_or_else(|| scope.missing(std::slice::from_ref(name)))?;
-        columns.retain(|column| !std::ptr::eq(*column, unwanted));
+/// Every column, those of one table, or the fields of a ROW.
+fn star<'a>(scope: &'a Scope, qualifier: &[Ident], span: &'a Span) -> Result<Vec<Item<'a>>> {
+    let table = qualifier.last().map(|table| scope.table(table)).transpose()?.flatten();
+    if qualifier.is_empty() || table.is_some() {
+        let columns = scope.columns_of(table);
+        return Ok(columns
+            .map(|column| Item { name: column.name.clone(), source: ItemSource::Star(column, Vec::new(), span) })
+            .collect());
     }
-    if columns.is_empty() { Err(Error::invalid("* stands for no column here")) } else { Ok(columns) }
+    let (column, path) = scope.find(qualifier)?.ok_or_else(|| scope.missing(&[qualifier, &qualifier[..1]].concat()))?;
+    let row = path.iter().try_fold(column.expr.clone(), scope::field)?;
+    let item = |field: &Column| {
+        let path = path.iter().cloned().chain([Ident { text: field.name.clone(), span: span.clone() }]).collect();
+        Item { name: field.name.clone(), source: ItemSource::Star(column, path, span) }
+    };
+    Ok(row.ty.kind.fields().iter().map(item).collect())
 }
 
 /// A column keeps its declared name, in whatever letter case the query wrote it.

@@ -60,7 +60,7 @@ impl GroupWindow {
 
 impl Binder<'_> {
     pub(super) fn window_function(&mut self, call: &ast::WindowCall) -> Result<Plan> {
-        let (input, scope) = self.relation(&call.input)?;
+        let (input, scope) = self.from(&call.input, &[])?;
         let name = std::slice::from_ref(&call.time);
         let time = scope.column(None, &call.time)?.ok_or_else(|| scope.missing(name))?;
         if let Some(taken) =

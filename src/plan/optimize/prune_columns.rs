@@ -1,7 +1,6 @@
 //! Drops the columns that nothing reads, all the way into the decoders.
 
-use crate::expr::Expr;
-use crate::plan::{Aggregate, Node, Plan, Scan};
+use crate::plan::{Node, Plan, Scan};
 
 pub fn run(mut plan: Plan) -> Plan {
     let all = vec![true; plan.fields.len()];
@@ -19,70 +18,70 @@ fn positions(kept: &[bool]) -> Vec<usize> {
     kept.iter().scan(0, |next, kept| Some(std::mem::replace(next, *next + usize::from(*kept)))).collect()
 }
 
-/// Prunes `input` to the columns that are `needed` or that a node refers to, and renumbers those references.
-/// Returns which columns `input` still has.
-fn prune_input(
-    input: &mut Plan,
-    mut needed: Vec<bool>,
-    mut exprs: Vec<&mut Expr>,
-    columns: Vec<&mut usize>,
-) -> Vec<bool> {
-    exprs.iter().for_each(|expr| expr.for_each_column(&mut |column| needed[column] = true));
-    columns.iter().for_each(|column| needed[**column] = true);
-    let kept = prune(input, &needed);
+/// Prunes the inputs to the columns that are `passed` on or that the node refers to, and renumbers those
+/// references. Returns which columns the inputs, side by side, still have.
+fn prune_inputs(node: &mut Node, inputs: &mut [Plan], passed: &[bool]) -> Vec<bool> {
+    let mut needed = passed.to_vec();
+    needed.resize(inputs.iter().map(|input| input.fields.len()).sum(), false);
+    node.exprs_mut().iter().for_each(|expr| expr.for_each_column(&mut |column| needed[column] = true));
+    node.positions_mut().iter().for_each(|column| needed[**column] = true);
+    let mut kept = Vec::new();
+    for input in inputs {
+        let own = kept.len()..kept.len() + input.fields.len();
+        kept.extend(prune(input, &needed[own]));
+    }
     let positions = positions(&kept);
-    exprs.iter_mut().for_each(|expr| expr.renumber(&|column| positions[column]));
-    columns.into_iter().for_each(|column| *column = positions[*column]);
+    node.exprs_mut().into_iter().for_each(|expr| expr.renumber(&|column| positions[column]));
+    node.positions_mut().into_iter().for_each(|column| *column = positions[*column]);
     kept
 }
 
 /// Returns which columns the plan still has: those that are `needed`, and perhaps others.
 fn prune(plan: &mut Plan, needed: &[bool]) -> Vec<bool> {
     let Plan { node, inputs, fields, .. } = plan;
-    let nothing = || vec![false; inputs[0].fields.len()];
-    let kept = match node {
-        Node::Scan(scan) => prune_scan(scan, needed),
-        Node::Values(_) => vec![true; needed.len()],
+    let (mut kept, width) = (vec![true; needed.len()], inputs.first().map_or(0, |input| input.fields.len()));
+    // Where the input's columns stand in the output, if they are passed on.
+    let mut passed = 0..0;
+    match node {
+        Node::Scan(scan) => kept = prune_scan(scan, needed),
+        Node::Values(_) => {}
         Node::Project(columns) => {
             retain(columns, needed);
-            let nothing = nothing();
-            prune_input(&mut inputs[0], nothing, columns.iter_mut().collect(), Vec::new());
-            needed.to_vec()
+            kept = needed.to_vec();
         }
         Node::Expand(copies) => {
             copies.iter_mut().for_each(|copy| retain(copy, needed));
-            let nothing = nothing();
-            prune_input(&mut inputs[0], nothing, copies.iter_mut().flatten().collect(), Vec::new());
-            needed.to_vec()
+            kept = needed.to_vec();
         }
-        Node::Filter(condition) => prune_input(&mut inputs[0], needed.to_vec(), vec![condition], Vec::new()),
-        Node::Window { time, .. } => {
-            let passed = needed[..inputs[0].fields.len()].to_vec();
-            [prune_input(&mut inputs[0], passed, Vec::new(), vec![time]), vec![true; 3]].concat()
+        Node::Aggregate(aggregate) => {
+            let of_calls = aggregate.keys.len()..aggregate.keys.len() + aggregate.calls.len();
+            retain(&mut aggregate.calls, &needed[of_calls.clone()]);
+            kept[of_calls.clone()].copy_from_slice(&needed[of_calls]);
         }
-        Node::Aggregate(Aggregate { keys, calls, window, .. }) => {
-            let mut kept = vec![true; needed.len()];
-            let of_calls = keys.len()..keys.len() + calls.len();
-            kept[of_calls.clone()].copy_from_slice(&needed[of_calls.clone()]);
-            retain(calls, &needed[of_calls]);
-            let exprs = keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.inputs_mut())).collect();
-            let nothing = nothing();
-            prune_input(&mut inputs[0], nothing, exprs, window.iter_mut().map(|window| &mut window.column).collect());
-            kept
-        }
-        Node::Sort(keys) => prune_input(
-            &mut inputs[0],
-            needed.to_vec(),
-            Vec::new(),
-            keys.iter_mut().map(|key| &mut key.column).collect(),
-        ),
-        Node::Limit { .. } | Node::Enforce(_) => prune(&mut inputs[0], needed),
         Node::Union => {
             // Each input is a projection, which keeps exactly what is asked of it.
             inputs.iter_mut().for_each(|input| drop(prune(input, needed)));
-            needed.to_vec()
+            retain(fields, needed);
+            return needed.to_vec();
         }
-    };
+        Node::Join(join) if join.kind.pairs() => passed = 0..needed.len(),
+        Node::ToChangelog(_) => passed = 1..needed.len(),
+        Node::FromChangelog(..) => {
+            kept = prune(&mut inputs[0], &[needed, &[true]].concat());
+            kept.pop();
+            retain(fields, &kept);
+            return kept;
+        }
+        Node::Rank(rank) => {
+            passed = 0..width;
+            if rank.numbered {
+                (rank.numbered, kept[width]) = (needed[width], needed[width]);
+            }
+        }
+        _ => passed = 0..width,
+    }
+    let below = prune_inputs(node, inputs, &needed[passed.clone()]);
+    kept[passed.clone()].copy_from_slice(&below[..passed.len()]);
     retain(fields, &kept);
     kept
 }

@@ -1,6 +1,6 @@
 //! Expressions.
 
-use super::Ident;
+use super::{Ident, OrderKey, Query};
 use crate::data::{SqlType, Value};
 use crate::error::Span;
 
@@ -42,6 +42,31 @@ pub enum ExprKind {
         input: Box<Expr>,
         name: Ident,
     },
+    Subquery(Box<Query>, SubqueryUse),
+    /// A ranking function with its OVER clause.
+    Rank {
+        function: RankFunction,
+        partition_by: Vec<Expr>,
+        order_by: Vec<OrderKey>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum SubqueryUse {
+    Scalar,
+    Exists,
+    /// Whether the comparison holds for any row. IN and ALL are written with this.
+    Any {
+        input: Box<Expr>,
+        operator: &'static str,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RankFunction {
+    RowNumber,
+    Rank,
+    DenseRank,
 }
 
 /// A function, an aggregate or an operator. Special syntax such as `EXTRACT(DAY FROM t)` is a call too.
@@ -57,7 +82,7 @@ pub struct Call {
 }
 
 impl Expr {
-    /// The expressions directly below this one.
+    /// The expressions directly below this one, without those of a subquery.
     pub fn children(&self) -> Vec<&Expr> {
         match &self.kind {
             ExprKind::Name(_) | ExprKind::Literal(..) => Vec::new(),
@@ -69,6 +94,11 @@ impl Expr {
             }
             ExprKind::Cast { input, .. } | ExprKind::Field { input, .. } => vec![input],
             ExprKind::Between { input, low, high } => vec![input, low, high],
+            ExprKind::Subquery(_, SubqueryUse::Any { input, .. }) => vec![input],
+            ExprKind::Subquery(..) => Vec::new(),
+            ExprKind::Rank { partition_by, order_by, .. } => {
+                partition_by.iter().chain(order_by.iter().map(|key| &key.expr)).collect()
+            }
             ExprKind::In { input, list } => [&**input].into_iter().chain(list).collect(),
         }
     }

@@ -20,6 +20,12 @@ pub enum QueryBody {
         inputs: Vec<QueryBody>,
         distinct: bool,
     },
+    /// INTERSECT, or EXCEPT if `except` is set.
+    Comparison {
+        inputs: Box<[QueryBody; 2]>,
+        except: bool,
+        distinct: bool,
+    },
     Nested(Box<Query>),
 }
 
@@ -30,6 +36,7 @@ impl QueryBody {
             QueryBody::Select(select) => &select.span,
             QueryBody::Values(rows) => &rows[0].1,
             QueryBody::Union { inputs, .. } => inputs[0].span(),
+            QueryBody::Comparison { inputs, .. } => inputs[0].span(),
             QueryBody::Nested(query) => query.body.span(),
         }
     }
@@ -59,12 +66,23 @@ pub struct Select {
     pub filter: Option<Expr>,
     pub group_by: Option<GroupBy>,
     pub having: Option<Expr>,
+    pub qualify: Option<Expr>,
+    /// From a STATE_TTL hint: the names of relations in FROM, and durations.
+    pub state_ttl: Vec<(Ident, Ident)>,
 }
 
 #[derive(Clone, Debug)]
 pub enum SelectItem {
-    Expr { expr: Expr, alias: Option<Ident> },
-    Star { table: Option<Ident>, except: Vec<Ident>, span: Span },
+    Expr {
+        expr: Expr,
+        alias: Option<Ident>,
+    },
+    /// `qualifier` names a table or a ROW column, or is empty.
+    Star {
+        qualifier: Vec<Ident>,
+        except: Vec<Ident>,
+        span: Span,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -91,9 +109,53 @@ pub struct Relation {
 
 #[derive(Clone, Debug)]
 pub enum RelationKind {
-    Named(ObjectName),
+    /// With the options of an OPTIONS hint.
+    Named(ObjectName, Vec<(Ident, Ident)>),
     Subquery(Box<Query>),
     Window(Box<WindowCall>),
+    Changelog(Box<ChangelogCall>),
+    Unnest {
+        collection: Expr,
+        ordinality: bool,
+    },
+    Join(Box<Join>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinType {
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub struct Join {
+    pub ty: JoinType,
+    pub left: Relation,
+    pub right: Relation,
+    /// Whether the right side may use the left's columns.
+    pub lateral: bool,
+    pub condition: JoinCondition,
+    /// The right side.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum JoinCondition {
+    None,
+    On(Expr),
+    Using(Vec<Ident>),
+    Natural,
+}
+
+/// TO_CHANGELOG or FROM_CHANGELOG.
+#[derive(Clone, Debug)]
+pub struct ChangelogCall {
+    pub name: Ident,
+    pub input: Relation,
+    pub column: Option<Ident>,
+    pub mapping: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

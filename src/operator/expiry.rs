@@ -1,0 +1,65 @@
+//! Finds the state that has not been written for its time to live.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::plan::Ttl;
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    /// `None` once the state is gone.
+    deadline: Option<i64>,
+    is_queued: bool,
+}
+
+/// State is known by number. Without a time to live, this does nothing and takes no memory.
+pub struct Expiry {
+    ttl: Ttl,
+    entries: Vec<Entry>,
+    /// Each number at most once, under a deadline that may since have moved on.
+    queue: BinaryHeap<Reverse<(i64, u32)>>,
+}
+
+impl Expiry {
+    pub fn new(ttl: Ttl) -> Self {
+        Expiry { ttl, entries: Vec::new(), queue: BinaryHeap::new() }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.ttl.is_some()
+    }
+
+    #[inline]
+    pub fn written(&mut self, id: u32, now: i64) {
+        let Some(deadline) = self.ttl.map(|ttl| now.saturating_add(ttl)) else { return };
+        self.entries.resize(self.entries.len().max(id as usize + 1), Entry::default());
+        let before =
+            std::mem::replace(&mut self.entries[id as usize], Entry { deadline: Some(deadline), is_queued: true });
+        if !before.is_queued {
+            self.queue.push(Reverse((deadline, id)));
+        }
+    }
+
+    pub fn forget(&mut self, id: u32) {
+        if let Some(entry) = self.entries.get_mut(id as usize) {
+            entry.deadline = None;
+        }
+    }
+
+    /// The numbers whose time is up. They are forgotten.
+    pub fn take_expired(&mut self, now: i64) -> Vec<u32> {
+        let mut expired = Vec::new();
+        while let Some(Reverse((_, id))) = self.queue.peek().copied().filter(|Reverse((deadline, _))| *deadline <= now)
+        {
+            self.queue.pop();
+            match self.entries[id as usize].deadline {
+                Some(deadline) if deadline > now => self.queue.push(Reverse((deadline, id))),
+                deadline => {
+                    expired.extend(deadline.map(|_| id));
+                    self.entries[id as usize] = Entry::default();
+                }
+            }
+        }
+        expired
+    }
+}

@@ -1,0 +1,253 @@
+//! Turns a subquery that uses the columns of the query around it into one that can be joined.
+//!
+//! The distinct values of those columns, the domain, are joined in as low in the subquery as they are needed, and
+//! are carried up from there as further columns: through GROUP BY as keys, and through ranks as a partition. The
+//! outer query then joins on them.
+
+use super::pending::not_distinct;
+use super::{Binder, grouping};
+use crate::data::Value;
+use crate::error::{Error, Result, Span};
+use crate::expr::{Expr, Op};
+use crate::function::aggregate::AggregateCall;
+use crate::plan::{Aggregate, Field, Join, JoinKind, Node, Plan, Rank, SortKey};
+use crate::sql::ast::RankFunction;
+
+/// Adds the outer columns of one level that a plan uses.
+fn outer_columns(plan: &mut Plan, level: usize, found: &mut Vec<usize>) {
+    for expr in plan.node.exprs_mut() {
+        expr.change_leaves(&mut |op| match *op {
+            Op::Outer { level: own, column } if own == level && !found.contains(&column) => found.push(column),
+            _ => {}
+        });
+    }
+    plan.inputs.iter_mut().for_each(|input| outer_columns(input, level, found));
+}
+
+fn is_correlated(plan: &mut Plan, level: usize) -> bool {
+    let mut found = Vec::new();
+    outer_columns(plan, level, &mut found);
+    !found.is_empty()
+}
+
+fn replace_outer(expr: &mut Expr, level: usize, position: impl Fn(usize) -> usize) {
+    expr.change_leaves(&mut |op| match *op {
+        Op::Outer { level: own, column } if own == level => *op = Op::Column(position(column)),
+        _ => {}
+    });
+}
+
+impl Binder<'_> {
+    /// The subquery with any columns that it needs after its own, and the conditions that join `outer` to it.
+    pub(super) fn decorrelate(
+        &mut self,
+        outer: &Plan,
+        mut inner: Plan,
+        level: usize,
+        span: &Span,
+    ) -> Result<(Plan, Vec<Expr>)> {
+        let mut columns = Vec::new();
+        outer_columns(&mut inner, level, &mut columns);
+        if columns.is_empty() {
+            return Ok((inner, Vec::new()));
+        }
+        let keys: Vec<Expr> = columns.iter().map(|column| outer.reference(*column)).collect();
+        let domain = grouping::aggregate(outer.clone(), keys.clone(), Vec::new(), self.ttl, span);
+        let first = outer.fields.len() + inner.fields.len();
+        let inner = Domain { binder: self, plan: domain, columns, level, span }.push_into(inner)?;
+        let conditions = keys
+            .into_iter()
+            .zip(first..)
+            .map(|(key, column)| not_distinct(key.clone(), Expr::column(column, key.ty), span));
+        Ok((inner, conditions.collect::<Result<_>>()?))
+    }
+
+    /// As [`Self::decorrelate`], but for a join that only looks for a match. The subquery's columns come as
+    /// expressions over both sides, so a plain correlated WHERE can be the join's condition and needs no domain.
+    pub(super) fn flatten(
+        &mut self,
+        outer: &Plan,
+        inner: Plan,
+        level: usize,
+        span: &Span,
+    ) -> Result<(Plan, Vec<Expr>, Vec<Expr>)> {
+        let (mut below, mut columns, mut conditions) =
+            (inner.clone(), inner.references().collect::<Vec<_>>(), Vec::new());
+        while is_correlated(&mut below, level) {
+            match &below.node {
+                Node::Project(exprs) if !exprs.iter().any(Expr::is_volatile) => {
+                    for expr in columns.iter_mut().chain(&mut conditions) {
+                        *expr = Expr::inline(expr, exprs)?;
+                    }
+                }
+                Node::Filter(condition) => conditions = [condition.clone().into_conjuncts(), conditions].concat(),
+                _ => {
+                    let columns =
+                        inner.references().map(|column| column.shifted(outer.fields.len() as isize)).collect();
+                    return self
+                        .decorrelate(outer, inner, level, span)
+                        .map(|(inner, conditions)| (inner, columns, conditions));
+                }
+            }
+            below = below.inputs.remove(0);
+        }
+        let is_own =
+            |condition: &mut Expr| !condition.any(&|op| matches!(op, Op::Outer { level: own, .. } if *own == level));
+        let below = below.filter(conditions.extract_if(.., is_own).collect())?;
+        for expr in columns.iter_mut().chain(&mut conditions) {
+            expr.renumber(&|column| column + outer.fields.len());
+            replace_outer(expr, level, |column| column);
+        }
+        Ok((below, columns, conditions))
+    }
+}
+
+struct Domain<'a, 'c> {
+    binder: &'a mut Binder<'c>,
+    plan: Plan,
+    /// The outer column that each of its columns holds.
+    columns: Vec<usize>,
+    level: usize,
+    span: &'a Span,
+}
+
+impl Domain<'_, '_> {
+    fn copy(&mut self) -> Result<Plan> {
+        self.binder.spend(self.plan.size_and_depth(), self.span)?;
+        Ok(self.plan.clone())
+    }
+
+    /// Makes the node's outer references read the domain's columns, which start at `first`.
+    fn localize(&self, node: &mut Node, first: usize) {
+        let position = |column| first + self.columns.iter().position(|known| *known == column).unwrap_or_default();
+        node.exprs_mut().into_iter().for_each(|expr| replace_outer(expr, self.level, position));
+    }
+
+    fn references(&self, first: usize) -> Vec<Expr> {
+        self.plan.references().map(|column| column.shifted(first as isize)).collect()
+    }
+
+    fn same(&self, a: usize, b: usize) -> Result<Vec<Expr>> {
+        self.references(a).into_iter().zip(self.references(b)).map(|(a, b)| not_distinct(a, b, self.span)).collect()
+    }
+
+    /// Moves the domain's columns, which start at `first`, to the end.
+    fn last(&self, plan: Plan, first: usize) -> Plan {
+        let (domain, width) = (first..first + self.columns.len(), plan.fields.len());
+        plan.pick((0..first).chain(domain.end..width).chain(domain))
+    }
+
+    /// The plan once for each row of the domain, with the domain's columns after its own.
+    fn push_into(&mut self, mut plan: Plan) -> Result<Plan> {
+        if !is_correlated(&mut plan, self.level) {
+            return plan.join(self.copy()?, self.binder.join_node(JoinKind::Inner, Vec::new(), self.span));
+        }
+        let Plan { mut node, mut inputs, fields, .. } = plan;
+        let mut fields: Vec<Field> = fields.iter().map(Field::without_time).collect();
+        let width = inputs.first().map_or(0, |input| input.fields.len());
+        if let Node::Join(join) = node {
+            return self.push_into_join(join, inputs.remove(0), inputs.remove(0));
+        }
+        self.localize(&mut node, width);
+        let mut inputs = inputs.into_iter().map(|input| self.push_into(input)).collect::<Result<Vec<_>>>()?;
+        let (domain, own) = (self.references(width), fields.len());
+        // Where the domain's columns come out.
+        let mut first = own;
+        match &mut node {
+            Node::Filter(condition) => return inputs.remove(0).filter(vec![condition.clone()]),
+            Node::Project(columns) => columns.extend(domain),
+            Node::Expand(copies) => copies.iter_mut().for_each(|copy| copy.extend(domain.clone())),
+            Node::Union => inputs = inputs.into_iter().map(|input| input.extend([]).0).collect(),
+            Node::Unnest { .. } => first = width,
+            Node::Rank(rank) => {
+                rank.partition.extend(width..width + domain.len());
+                first = width;
+            }
+            Node::Sort(sort) => return Ok(self.limited(inputs.remove(0), sort.keys.clone(), sort.offset, sort.count)),
+            Node::Limit { offset, count } => return Ok(self.limited(inputs.remove(0), Vec::new(), *offset, *count)),
+            Node::Aggregate(aggregate)
+                if aggregate.window.is_none() && (aggregate.keys.is_empty() || aggregate.certain.is_empty()) =>
+            {
+                return self.push_into_aggregate(aggregate.clone(), inputs.remove(0), domain);
+            }
+            _ => {
+                return Err(Error::unsupported("outer columns under this subquery's windows, ROLLUP or changelog")
+                    .at(self.span));
+            }
+        }
+        fields.splice(first..first, self.plan.fields.iter().cloned());
+        let plan = Plan::new(node, inputs, fields);
+        Ok(if first == own { plan } else { self.last(plan, first) })
+    }
+
+    /// LIMIT for each row of the domain is a rank.
+    fn limited(&self, input: Plan, keys: Vec<SortKey>, offset: u64, count: Option<u64>) -> Plan {
+        let partition = (input.fields.len() - self.columns.len()..input.fields.len()).collect();
+        let range = offset.saturating_add(1)..=count.map_or(u64::MAX, |count| offset.saturating_add(count));
+        let rank = Rank {
+            function: RankFunction::RowNumber,
+            partition,
+            keys,
+            range,
+            numbered: false,
+            ttl: self.binder.ttl,
+            span: self.span.clone(),
+        };
+        if offset == 0 && count.is_none() { input } else { input.then(Node::Rank(rank)) }
+    }
+
+    fn push_into_aggregate(&mut self, aggregate: Aggregate, input: Plan, domain: Vec<Expr>) -> Result<Plan> {
+        let Aggregate { keys, calls, certain, ttl, span, .. } = aggregate;
+        let (first, count) = (keys.len(), domain.len());
+        let of_no_rows = calls.iter().map(result_of_no_rows).collect::<Result<Vec<_>>>()?;
+        let grouped = grouping::aggregate(input, [keys, domain].concat(), calls, ttl, &span);
+        if certain.is_empty() {
+            return Ok(self.last(grouped, first));
+        }
+        // An aggregate without keys has a row even where it has no input, such as a count of zero.
+        let joined = self.copy()?.join(grouped, self.binder.join_node(JoinKind::Left, self.same(0, count)?, &span))?;
+        let results = joined.references().skip(2 * count).zip(of_no_rows).map(|(result, empty)| match empty {
+            Value::Null => Ok(result),
+            empty => {
+                let ty = result.ty.with_nullable(false);
+                Expr::new(Op::Coalesce, vec![result, Expr::literal(empty, ty.clone())], ty)
+            }
+        });
+        let columns = results
+            .chain(self.references(0).into_iter().map(Ok))
+            .map(|column| Ok((String::new(), column?)))
+            .collect::<Result<_>>()?;
+        Ok(joined.project(columns))
+    }
+
+    fn push_into_join(&mut self, join: Join, left: Plan, mut right: Plan) -> Result<Plan> {
+        let (width, count, kind) = (left.fields.len(), self.columns.len(), join.kind);
+        let second = width + count + right.fields.len();
+        let (both, mut node) = (kind.keeps_unmatched()[1] || is_correlated(&mut right, self.level), Node::Join(join));
+        node.exprs_mut()
+            .into_iter()
+            .for_each(|condition| condition.renumber(&|column| if column < width { column } else { column + count }));
+        self.localize(&mut node, width);
+        let Node::Join(mut join) = node else { return Err(Error::internal("a join stays a join")) };
+        if both {
+            right = self.push_into(right)?;
+            join.conditions.extend(self.same(width, second)?);
+        }
+        let joined = self.push_into(left)?.join(right, join)?;
+        if !(both && kind.pairs()) {
+            return Ok(self.last(joined, width));
+        }
+        // Either side's copy of the domain may be padding.
+        let either = self.references(width).into_iter().zip(self.references(second));
+        let either =
+            either.map(|(a, b)| Expr::new(Op::Coalesce, vec![a.clone(), b], a.ty)).collect::<Result<Vec<_>>>()?;
+        let (extended, added) = joined.extend(either);
+        Ok(extended.pick((0..width).chain(width + count..second).chain(added)))
+    }
+}
+
+fn result_of_no_rows(call: &AggregateCall) -> Result<Value> {
+    let mut accumulator = call.accumulator(false);
+    accumulator.grow(1);
+    Ok(Value::at(&accumulator.results(&[0])?, 0))
+}

@@ -1,0 +1,301 @@
+//! Subqueries and ranks in expressions. Each is first a placeholder, and becomes a column once the plan below it is
+//! known: a subquery by a join, and a rank by an operator.
+
+use std::collections::BTreeMap;
+
+use super::expr::ExprBinder;
+use super::{Binder, grouping};
+use crate::data::{Layout, TypeKind, Zone};
+use crate::error::{Error, Result, Span, counted};
+use crate::expr::{Expr, Op};
+use crate::function::aggregate::AggregateCall;
+use crate::function::scalar;
+use crate::plan::{Field, JoinKind, Node, Plan, Rank, SortKey};
+use crate::sql::ast::{self, RankFunction, SubqueryUse};
+
+#[derive(Clone)]
+pub enum Pending {
+    Scalar(Subquery),
+    /// With no probes, EXISTS. Otherwise, whether the operator holds between them and the columns of any row.
+    Test {
+        subquery: Subquery,
+        probes: Vec<Expr>,
+        operator: &'static str,
+    },
+    /// The expressions are the partition's, and then one for each key.
+    Rank(Rank, Vec<Expr>),
+}
+
+#[derive(Clone)]
+pub struct Subquery {
+    plan: Plan,
+    /// What its references to the query around it are marked with.
+    level: usize,
+    span: Span,
+}
+
+/// `a IS NOT DISTINCT FROM b`, for two of one type.
+pub fn not_distinct(a: Expr, b: Expr, span: &Span) -> Result<Expr> {
+    scalar::call("NOT", vec![scalar::call("IS DISTINCT FROM", vec![a, b], Zone::UTC, span)?], Zone::UTC, span)
+}
+
+impl ExprBinder<'_, '_, '_> {
+    fn defer(&mut self, pending: Pending, ty: crate::data::SqlType) -> Result<Expr> {
+        let binder = self.query.as_mut().ok_or_else(|| Error::internal("nowhere to put a subquery"))?;
+        binder.pending.push(pending);
+        Ok(Expr::leaf(Op::Pending(binder.pending.len() - 1), ty))
+    }
+
+    pub(super) fn subquery(&mut self, query: &ast::Query, usage: &SubqueryUse, span: &Span) -> Result<Expr> {
+        let outer = self.grouping.as_ref().map_or_else(|| self.scope.clone(), |grouping| grouping.scope(self.scope));
+        let binder = self
+            .query
+            .as_mut()
+            .ok_or_else(|| Error::invalid(format!("a subquery cannot be used in {}", self.clause)))?;
+        let (plan, level) = binder.correlated(outer, |binder| binder.query(query))?;
+        let (types, subquery): (Vec<_>, _) =
+            (plan.references().map(|column| column.ty).collect(), Subquery { plan, level, span: span.clone() });
+        let wrong_width = |wanted| {
+            Error::invalid(format!("the subquery has {}, and must have {wanted}", counted(types.len(), "column")))
+        };
+        match usage {
+            SubqueryUse::Scalar if types.len() > 1 => Err(wrong_width(1)),
+            SubqueryUse::Scalar => self.defer(Pending::Scalar(subquery), types[0].with_nullable(true)),
+            SubqueryUse::Exists => {
+                self.defer(Pending::Test { subquery, probes: Vec::new(), operator: "" }, TypeKind::Boolean.not_null())
+            }
+            SubqueryUse::Any { input, operator } => {
+                let input = self.bind(input)?;
+                let probes = match input.ty.kind.fields().len() {
+                    width @ 2.. if *operator == "=" && types.len() > 1 => {
+                        (0..width).map(|field| scalar::field_of(input.clone(), field, span)).collect()
+                    }
+                    _ => Ok(vec![input]),
+                }?;
+                if probes.len() != types.len() {
+                    return Err(wrong_width(probes.len()));
+                }
+                let nullable = probes.iter().map(|probe| &probe.ty).chain(&types).any(|ty| ty.nullable);
+                self.defer(Pending::Test { subquery, probes, operator }, TypeKind::Boolean.nullable_if(nullable))
+            }
+        }
+    }
+
+    pub(super) fn rank(
+        &mut self,
+        function: RankFunction,
+        partition_by: &[ast::Expr],
+        order_by: &[ast::OrderKey],
+        span: &Span,
+    ) -> Result<Expr> {
+        if !std::mem::take(&mut self.takes_ranks) {
+            return Err(Error::invalid(format!("OVER cannot be used here in {}", self.clause))
+                .hint("filter by a rank with QUALIFY"));
+        }
+        let exprs = self.bind_all(partition_by.iter().chain(order_by.iter().map(|key| &key.expr)));
+        self.takes_ranks = true;
+        let key = |(key, column): (&ast::OrderKey, usize)| SortKey {
+            column,
+            descending: key.descending,
+            nulls_first: key.nulls_first,
+        };
+        let (partition, keys) =
+            ((0..partition_by.len()).collect(), order_by.iter().zip(partition_by.len()..).map(key).collect());
+        let rank =
+            Rank { function, partition, keys, range: 1..=u64::MAX, numbered: true, ttl: None, span: span.clone() };
+        self.defer(Pending::Rank(rank, exprs?), TypeKind::BigInt.not_null())
+    }
+}
+
+/// Whether a plan has at most one row for each row of the query around it.
+fn has_one_row(plan: &Plan) -> bool {
+    match &plan.node {
+        Node::Project(_) | Node::Filter(_) => has_one_row(&plan.inputs[0]),
+        Node::Aggregate(aggregate) => aggregate.keys.is_empty() && aggregate.window.is_none(),
+        Node::Values(rows) => rows.len() <= 1,
+        Node::Limit { count, .. } | Node::Sort(crate::plan::Sort { count, .. }) => {
+            count.is_some_and(|count| count <= 1)
+        }
+        _ => false,
+    }
+}
+
+impl Binder<'_> {
+    /// Adds a column to the plan for each placeholder in the expressions, and makes them refer to it.
+    pub(super) fn resolve(&mut self, mut plan: Plan, mut exprs: Vec<&mut Expr>) -> Result<Plan> {
+        let mut columns = BTreeMap::new();
+        for expr in &mut exprs {
+            expr.change_leaves(&mut |op| {
+                if let Op::Pending(id) = *op {
+                    columns.insert(id, 0);
+                }
+            });
+        }
+        // Subqueries look up outer values in the plan as it is now, which keeps their cost from multiplying.
+        let base = (!columns.is_empty()).then(|| plan.clone());
+        for ((id, column), base) in columns.iter_mut().zip(base.iter().cycle()) {
+            plan = self.attach(plan, base, self.pending[*id].clone())?;
+            *column = plan.fields.len() - 1;
+        }
+        for expr in exprs {
+            expr.change_leaves(&mut |op| {
+                if let Op::Pending(id) = *op {
+                    *op = Op::Column(columns[&id]);
+                }
+            });
+        }
+        Ok(plan)
+    }
+
+    /// The rows for which a condition is true. A subquery that must hold becomes a semi join, which needs no column.
+    pub(super) fn filtered(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
+        let is_pending = |condition: &Expr| condition.any(&|op| matches!(op, Op::Pending(_)));
+        let (with_subqueries, plain): (Vec<Expr>, Vec<Expr>) =
+            condition.into_conjuncts().into_iter().partition(is_pending);
+        let (width, mut plan) = (plan.fields.len(), plan.filter(plain)?);
+        let base = (!with_subqueries.is_empty()).then(|| plan.clone());
+        let mut others = Vec::new();
+        for (condition, base) in with_subqueries.into_iter().zip(base.iter().cycle()) {
+            // NOT IN over a NULL is unknown, so only a test that is never NULL can be turned round.
+            let negated = condition.is_call_of("NOT") && !condition.ty.nullable;
+            let test = if negated { &condition.args[0] } else { &condition };
+            match if let Op::Pending(id) = test.op { Some(self.pending[id].clone()) } else { None } {
+                Some(Pending::Test { subquery, mut probes, operator }) => {
+                    plan = self.resolve(plan, probes.iter_mut().collect())?;
+                    let kind = if negated { JoinKind::Anti } else { JoinKind::Semi };
+                    plan = self.matched(plan, base, subquery, kind, |this, columns, span| {
+                        this.comparisons(&probes, operator, columns, span)
+                    })?;
+                }
+                _ => others.push(condition),
+            }
+        }
+        let plan = self.resolve(plan, others.iter_mut().collect())?.filter(others)?;
+        Ok(if plan.fields.len() > width { plan.pick(0..width) } else { plan })
+    }
+
+    fn comparisons(&self, probes: &[Expr], operator: &str, columns: &[Expr], span: &Span) -> Result<Vec<Expr>> {
+        probes
+            .iter()
+            .zip(columns)
+            .map(|(probe, column)| scalar::call(operator, vec![probe.clone(), column.clone()], self.zone, span))
+            .collect()
+    }
+
+    /// The value is the last column of the result.
+    fn attach(&mut self, plan: Plan, base: &Plan, pending: Pending) -> Result<Plan> {
+        match pending {
+            Pending::Rank(rank, mut exprs) => {
+                let (plan, added) = self.resolve(plan, exprs.iter_mut().collect())?.extend(exprs);
+                let fields = plan
+                    .fields
+                    .iter()
+                    .map(Field::without_time)
+                    .chain([Field::new("", TypeKind::BigInt.not_null())])
+                    .collect();
+                let mut node = Node::Rank(Rank { ttl: self.ttl, ..rank });
+                node.positions_mut().into_iter().for_each(|position| *position += added.start);
+                Ok(Plan::new(node, vec![plan], fields))
+            }
+            Pending::Scalar(Subquery { plan: mut inner, level, span }) => {
+                if !has_one_row(&inner) {
+                    let only = AggregateCall::new("SINGLE_VALUE", vec![inner.reference(0)], true, self.zone, &span)?;
+                    inner = grouping::aggregate(inner, Vec::new(), vec![only], self.ttl, &span);
+                }
+                let (width, (inner, conditions)) = (plan.fields.len(), self.decorrelate(base, inner, level, &span)?);
+                let conditions = conditions.into_iter().map(|condition| moved(condition, base, &plan)).collect();
+                Ok(plan.join(inner, self.join_node(JoinKind::Left, conditions, &span))?.pick(0..=width))
+            }
+            Pending::Test { subquery, mut probes, operator } => {
+                let plan = self.resolve(plan, probes.iter_mut().collect())?;
+                let may_be_null =
+                    probes.iter().cloned().zip(subquery.plan.references()).any(|(a, b)| a.ty.nullable || b.ty.nullable);
+                let compare =
+                    |this: &Self, columns: &[Expr], span: &Span| this.comparisons(&probes, operator, columns, span);
+                let plan = self.matched(plan, base, subquery.clone(), JoinKind::Mark, compare)?;
+                if !may_be_null {
+                    return Ok(plan);
+                }
+                // Without a match, the answer is unknown if a NULL stood in the way of one.
+                let plan = self.matched(plan, base, subquery, JoinKind::Mark, |this, columns, span| {
+                    let is_null = |expr: &Expr| scalar::call("IS NULL", vec![expr.clone()], this.zone, span);
+                    let undecided = probes.iter().zip(columns).zip(compare(this, columns, span)?).map(
+                        |((probe, column), holds)| {
+                            Expr::connect(
+                                Op::Or,
+                                [is_null(probe)?, is_null(column)?]
+                                    .into_iter()
+                                    .chain((probes.len() > 1).then_some(holds))
+                                    .collect(),
+                            )
+                        },
+                    );
+                    undecided.collect()
+                })?;
+                let [matches, undecided] = [2, 1].map(|back| plan.reference(plan.fields.len() - back));
+                let branches =
+                    vec![matches, Expr::boolean(true), undecided, Expr::null(TypeKind::Boolean), Expr::boolean(false)];
+                Ok(plan.extend([Expr::new(Op::Case, branches, TypeKind::Boolean.nullable())?]).0)
+            }
+        }
+    }
+
+    /// Joins with a subquery only to learn which rows have a match. `conditions` is given the subquery's columns.
+    fn matched(
+        &mut self,
+        plan: Plan,
+        base: &Plan,
+        Subquery { plan: inner, level, span }: Subquery,
+        kind: JoinKind,
+        conditions: impl Fn(&Self, &[Expr], &Span) -> Result<Vec<Expr>>,
+    ) -> Result<Plan> {
+        let width = plan.fields.len();
+        let (inner, columns, correlation) = self.flatten(base, inner, level, &span)?;
+        let columns: Vec<Expr> = columns.into_iter().map(|column| moved(column, base, &plan)).collect();
+        let mut all: Vec<Expr> = correlation.into_iter().map(|condition| moved(condition, base, &plan)).collect();
+        all.extend(conditions(self, &columns, &span)?);
+        // The join needs each distinct set of values that the conditions take from the subquery only once.
+        let mut keys = Vec::new();
+        all.iter_mut().for_each(|condition| extract_right(condition, width, &mut keys));
+        let reduced = self.reduce(inner, keys, &all, width, &span)?;
+        plan.join(reduced, self.join_node(kind, all, &span))
+    }
+
+    /// The distinct values of `keys`. If the only condition is an inequality, one extreme value decides for all.
+    fn reduce(&self, inner: Plan, keys: Vec<Expr>, conditions: &[Expr], width: usize, span: &Span) -> Result<Plan> {
+        if let ([key], [Expr { op: Op::Call(callee), args, .. }]) = (&keys[..], conditions)
+            && let ("<" | "<=" | ">" | ">=", [a, b]) = (callee.name.as_str(), &args[..])
+            && let Some(is_first) = [a, b].iter().position(|side| side.as_column() == Some(width)).map(|side| side == 0)
+            && (if is_first { b } else { a }).reads_only(0..width)
+            && key.ty.kind.layout() != Layout::Float
+        {
+            let name = if callee.name.starts_with('>') == is_first { "MAX" } else { "MIN" };
+            let extreme = AggregateCall::new(name, vec![key.clone()], true, self.zone, span)?;
+            return Ok(grouping::aggregate(inner, Vec::new(), vec![extreme], self.ttl, span));
+        }
+        Ok(grouping::aggregate(inner, keys, Vec::new(), self.ttl, span))
+    }
+}
+
+/// A condition over `base` and a right side, for a left side that has since gained columns.
+fn moved(mut condition: Expr, base: &Plan, left: &Plan) -> Expr {
+    let (before, after) = (base.fields.len(), left.fields.len());
+    condition.renumber(&|column| if column < before { column } else { column - before + after });
+    condition
+}
+
+/// Replaces each largest part that reads only the right side by a column, and collects those parts.
+fn extract_right(expr: &mut Expr, width: usize, parts: &mut Vec<Expr>) {
+    if expr.reads_only(0..width) {
+        return;
+    }
+    if !expr.reads_only(width..usize::MAX) || expr.any(&|op| matches!(op, Op::Outer { .. })) {
+        return expr.args.iter_mut().for_each(|arg| extract_right(arg, width, parts));
+    }
+    let part = expr.clone().shifted(-(width as isize));
+    let index = parts.iter().position(|known| *known == part).unwrap_or_else(|| {
+        parts.push(part);
+        parts.len() - 1
+    });
+    *expr = Expr::column(width + index, expr.ty.clone());
+}

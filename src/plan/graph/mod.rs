@@ -1,0 +1,150 @@
+//! A job as stages. A stage is a source or a stateful operator, with the stateless steps that follow it.
+
+mod build;
+mod join_keys;
+mod shared_scans;
+
+use std::sync::Arc;
+
+use super::{Aggregate, JoinKind, Rank, Scan, SortKey, Ttl, Windows};
+use crate::catalog::Table;
+use crate::data::{RowKind, TypeKind};
+use crate::error::Span;
+use crate::expr::Expr;
+
+/// What a consumer needs to see of a result that updates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Flink's changelog: the effect of each input row, in order.
+    Changelog,
+    /// Enough changes to keep the current table: one net change for each key and batch of input.
+    Table,
+    /// Only the final rows, as inserts. The input must be bounded.
+    Final,
+}
+
+#[derive(Clone, Copy)]
+pub struct Demand {
+    pub delivery: Delivery,
+    /// Whether rows must come in the same order at every parallelism.
+    pub ordered: bool,
+}
+
+/// Stages feed only later ones. The last holds the sinks.
+pub struct JobGraph {
+    pub stages: Vec<Stage>,
+}
+
+pub struct Stage {
+    pub head: Head,
+    pub steps: Vec<Step>,
+    /// The stage that takes the output.
+    pub consumer: Option<usize>,
+    /// Which of the consumer's inputs this is: a side of a join, or one of the sinks.
+    pub port: usize,
+    /// With this many leading input columns as a key, the stage may have a subtask for each worker.
+    pub partition_keys: Option<usize>,
+}
+
+pub enum Head {
+    Scan(Scan),
+    /// The rows that the scan of this earlier stage reads.
+    SharedScan(usize),
+    Values(Vec<Vec<Expr>>, Vec<TypeKind>),
+    /// Its input is the keys, then the columns that the calls refer to, then the two ends of a pane if it has
+    /// windows.
+    Aggregate {
+        aggregate: Aggregate,
+        delivery: Delivery,
+        retracts: bool,
+    },
+    Join(HashJoin),
+    /// Its input is the partition's columns, and then columns of these kinds.
+    Rank {
+        rank: Rank,
+        kinds: Vec<TypeKind>,
+        latest_wins: bool,
+        delivery: Delivery,
+        retracts: bool,
+    },
+    /// `keep` is how many of the first rows are wanted.
+    Sort {
+        keys: Vec<SortKey>,
+        kinds: Vec<TypeKind>,
+        keep: Option<u64>,
+    },
+    /// Releases rows in order as the watermark passes their first key.
+    TimeSort {
+        keys: Vec<SortKey>,
+        kinds: Vec<TypeKind>,
+        lateness: Lateness,
+    },
+    Limit {
+        offset: u64,
+        count: Option<u64>,
+    },
+    /// Its input is the key's columns, and then columns of these kinds.
+    Normalize {
+        keys: Vec<TypeKind>,
+        kinds: Vec<TypeKind>,
+        drop_duplicates: bool,
+    },
+    /// Folds a changelog, and emits the final rows.
+    Materialize(Vec<TypeKind>),
+    /// Adds columns that are random or timed, and gives a retraction the values that its row was given.
+    Remember {
+        input: Vec<TypeKind>,
+        exprs: Vec<Expr>,
+    },
+    Sink,
+}
+
+/// Each input is the keys, and then that side's columns.
+pub struct HashJoin {
+    pub kind: JoinKind,
+    /// Each key's type, and whether NULL matches NULL in it.
+    pub keys: Vec<(TypeKind, bool)>,
+    /// What must hold besides, over the left columns and then the right.
+    pub condition: Option<Expr>,
+    pub sides: [JoinSide; 2],
+    /// Whether a row without a match is held back until it can get none.
+    pub is_final: bool,
+}
+
+pub struct JoinSide {
+    pub kinds: Vec<TypeKind>,
+    pub retracts: bool,
+    pub ttl: Ttl,
+}
+
+/// Which rows are too late for a sort by time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lateness {
+    /// Those that are before the watermark.
+    BeforeWatermark,
+    /// Those that are no later than a row that was released.
+    OutOfOrder,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Project(Vec<Expr>),
+    Filter(Expr),
+    Expand(Vec<Vec<Expr>>),
+    /// Replaces the last column, a list or a count, by each element and its position.
+    Unnest {
+        outer: bool,
+    },
+    Window {
+        windows: Arc<Windows>,
+        time: usize,
+    },
+    /// Replaces the last column by the two ends of each row's pane, and drops and counts what is late.
+    Panes {
+        windows: Arc<Windows>,
+        by_time: bool,
+    },
+    ToChangelog(Vec<(RowKind, String)>),
+    FromChangelog(Vec<(RowKind, String)>, Span),
+    Enforce(Arc<Table>),
+}
