@@ -10,7 +10,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result, listed};
 use crate::sql::ast::{Creation, Ident, IfExists, ObjectKind, ObjectName, Query};
 
-pub use options::{OptionSpec, OptionType, Options, duration};
+pub use options::{OptionSpec, OptionType, Options, duration, whole_match};
 pub use settings::Settings;
 pub use table::{DescribeSource, SourceTraits, Table, TableColumn};
 

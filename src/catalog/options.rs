@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use regex::Regex;
+
 use crate::error::{Error, Result, Span, listed, quoted};
 use crate::sql::ast::Ident;
 
@@ -99,6 +101,12 @@ pub fn duration(text: &str) -> Option<Duration> {
         _ => return None,
     };
     Some(Duration::from_millis(count.parse::<u32>().map(u64::from).ok()? * millis))
+}
+
+/// An option's regular expression, which must match the whole of a text.
+pub fn whole_match(pattern: &Ident) -> Result<Regex> {
+    let invalid = |_| Error::invalid("this is not a valid regular expression").at(&pattern.span);
+    Regex::new(&format!("^(?:{})$", pattern.text)).map_err(invalid)
 }
 
 /// The given values, by key. The typed getters expect values that [`OptionSpec::check`] has passed.

@@ -34,8 +34,9 @@ pub struct SourceFactory {
     pub open: fn(&Reading) -> Result<Splits>,
 }
 
+#[derive(Clone, Copy)]
 pub struct SinkFactory {
-    /// Whether it can take rows back.
+    /// Whether it can take rows back. With a changelog format, any sink can.
     pub takes_updates: bool,
     /// Whether it shows or stores each change, so that their order matters.
     pub keeps_history: bool,
@@ -60,7 +61,12 @@ pub struct Writing<'a> {
 }
 
 fn shape(table: &Table, settings: &Settings) -> Shape {
-    Shape { columns: table.physical_columns(), options: table.options.clone(), zone: settings.zone() }
+    Shape {
+        columns: table.physical_columns(),
+        options: table.options.clone(),
+        zone: settings.zone(),
+        has_primary_key: !table.primary_key.is_empty(),
+    }
 }
 
 fn connector_of(table: &Table) -> Result<&'static Connector> {
@@ -96,9 +102,11 @@ pub fn source_of(table: &Table) -> Result<&'static SourceFactory> {
     connector.source.as_ref().ok_or_else(|| cannot(table, connector, "read"))
 }
 
-pub fn sink_of(table: &Table) -> Result<&'static SinkFactory> {
+pub fn sink_of(table: &Table) -> Result<SinkFactory> {
     let connector = connector_of(table)?;
-    connector.sink.as_ref().ok_or_else(|| cannot(table, connector, "written to"))
+    let sink = connector.sink.ok_or_else(|| cannot(table, connector, "written to"))?;
+    let writes_changes = (connector.format)(table)?.is_some_and(|format| format.is_changelog);
+    Ok(SinkFactory { takes_updates: sink.takes_updates || writes_changes, ..sink })
 }
 
 pub fn describe_source(table: &Table) -> Result<SourceTraits> {

@@ -1,5 +1,6 @@
 //! Bytes to batches and back. A format does not know where its bytes come from.
 
+mod cdc;
 mod cell;
 pub mod csv;
 pub mod json;
@@ -16,13 +17,16 @@ use crate::error::{Error, Result};
 
 pub use reader::{Block, Damage, MAX_RECORD_BYTES, Opening, TextReader};
 
-pub static FORMATS: &[Format] = &[csv::FORMAT, json::FORMAT, raw::FORMAT];
+pub static FORMATS: &[Format] =
+    &[csv::FORMAT, json::FORMAT, raw::FORMAT, cdc::DEBEZIUM, cdc::CANAL, cdc::MAXWELL, cdc::OGG];
 
 pub struct Format {
     pub name: &'static str,
     pub summary: &'static str,
-    /// The endings of files that are in this format unless a table says otherwise.
+    /// The endings of its files. Unless a table says otherwise, a file is in the first format that has its ending.
     pub extensions: &'static [&'static str],
+    /// Whether its records may be updates and deletes.
+    pub is_changelog: bool,
     pub options: &'static [OptionSpec],
     pub opener: MakeOpener,
     pub encoder: fn(&Shape) -> Result<Arc<dyn Encoder>>,
@@ -37,6 +41,7 @@ pub struct Shape {
     pub columns: Vec<Column>,
     pub options: Options,
     pub zone: Zone,
+    pub has_primary_key: bool,
 }
 
 /// Works out from the start of a file how to read the rest.

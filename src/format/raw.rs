@@ -13,6 +13,7 @@ pub const FORMAT: Format = Format {
     name: "raw",
     summary: "Each line is the value of the table's one STRING column.",
     extensions: &["txt", "log"],
+    is_changelog: false,
     options: &[],
     opener: |shape, wanted| Ok(Arc::new(Raw::new(shape, !wanted.is_empty())?)),
     encoder: |shape| Ok(Arc::new(Raw::new(shape, true)?)),

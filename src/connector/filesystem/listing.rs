@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
+use crate::catalog::whole_match;
 use crate::error::{Error, Result};
 use crate::sql::ast::Ident;
 
@@ -16,8 +15,7 @@ pub fn files(path: &Path, pattern: Option<&Ident>) -> Result<Vec<(PathBuf, u64)>
         false => missing(path, error),
     })?;
     if let Some(pattern) = pattern {
-        let invalid = |_| Error::invalid("this is not a valid regular expression").at(&pattern.span);
-        let pattern = Regex::new(&format!("^(?:{})$", pattern.text)).map_err(invalid)?;
+        let pattern = whole_match(pattern)?;
         found.retain(|(path, _)| std::path::absolute(path).is_ok_and(|path| pattern.is_match(&path.to_string_lossy())));
     }
     Ok(found)

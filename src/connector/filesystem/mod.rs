@@ -1,5 +1,6 @@
 //! The `filesystem` connector: files, directories of files, and pipes.
 
+mod chained_split;
 mod file_split;
 mod listing;
 mod pipe_split;
@@ -22,7 +23,7 @@ const STDIN: &str = "-";
 const PATH: OptionSpec =
     OptionSpec::new("path", Text, "A file, a directory of files, a named pipe, or `-` for standard input.");
 const FORMAT: OptionSpec =
-    OptionSpec::new("format", Text, "`csv`, `json` or `raw`. Unless set, the path's extension decides.");
+    OptionSpec::new("format", Text, "The name of a format, such as `csv`. Unless set, the path's extension decides.");
 const ENCODING: OptionSpec = OptionSpec::new(
     "encoding",
     Text,
@@ -95,7 +96,7 @@ fn is_pipe(path: &Path) -> bool {
 fn describe(table: &Table) -> Result<SourceTraits> {
     let path = path_of(table)?;
     let live = if path == Path::new(STDIN) { !pipe_split::stdin_is_a_file() } else { is_pipe(&path) };
-    Ok(SourceTraits { bounded: !live, live, updating: false })
+    Ok(SourceTraits { bounded: !live, live, updating: format_of(table)?.is_changelog })
 }
 
 /// What every split of one scan shares.
@@ -121,5 +122,6 @@ fn open(reading: &Reading) -> Result<Splits> {
         return Ok(vec![pipe_split::open(&path, &decoding).map_err(at_path)?]);
     }
     let files = listing::files(&path, table.options.given(PATTERN.key)).map_err(at_path)?;
-    Ok(files.into_iter().map(|(path, size)| file_split::open(path, size, &decoding)).collect())
+    let splits = files.into_iter().map(|(path, size)| file_split::open(path, size, &decoding)).collect();
+    Ok(if format_of(table)?.is_changelog { chained_split::chain(splits) } else { splits })
 }

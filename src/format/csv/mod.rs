@@ -65,6 +65,7 @@ pub const FORMAT: Format = Format {
     name: "csv",
     summary: "Delimited text. A first row that holds the names of all the columns is a header, and maps them by name.",
     extensions: &["csv", "tsv"],
+    is_changelog: false,
     options: &[
         DELIMITER,
         QUOTE,

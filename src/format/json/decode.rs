@@ -8,13 +8,55 @@ use jiter::{Jiter, Peek};
 
 use super::value::{Failure, Fields, ValueReader};
 use super::{FAIL_ON_MISSING, LENIENT};
-use crate::data::{ChangeBatch, ColumnBuilder, Zone};
+use crate::data::{ChangeBatch, ColumnBuilder, RowKind, TypeKind, Zone};
 use crate::error::{Error, Result};
 use crate::format::raw::lines;
 use crate::format::{Decoded, Decoder, Fault, Layout, Opener, Shape, Tolerated};
 
-#[derive(Clone)]
-pub struct JsonDecoder {
+/// What the values at the top of a document are.
+pub trait Records: Send + Sync + 'static {
+    /// What is kept from one record of a block to the next.
+    type Memory: Default;
+
+    /// Adds the rows of the record at the parser.
+    fn read(
+        &self,
+        peek: Peek,
+        reader: &mut ValueReader,
+        rows: &mut Rows,
+        memory: &mut Self::Memory,
+    ) -> Result<(), Failure>;
+}
+
+/// A producer's own way to spell some values.
+pub trait Convention {
+    /// Reads the value at the parser if it is spelt so. If not, it leaves the parser and the builder alone.
+    fn push(&self, path: &str, kind: &TypeKind, peek: Peek, json: &mut Jiter, out: &mut ColumnBuilder) -> bool;
+}
+
+/// Records that are each one row.
+pub struct Objects;
+
+impl Records for Objects {
+    type Memory = ();
+
+    #[inline]
+    fn read(&self, peek: Peek, reader: &mut ValueReader, rows: &mut Rows, (): &mut ()) -> Result<(), Failure> {
+        let start = reader.json.current_index();
+        if peek != Peek::Object {
+            reader.json.known_skip(peek)?;
+            return Err(Failure::mismatch(start, Error::invalid("a row must be a JSON object, and this is not")));
+        }
+        reader.object(rows.fields, &mut rows.builders, rows.starts.len())?;
+        rows.starts.push((reader.base + start) as u32);
+        Ok(())
+    }
+}
+
+pub struct JsonDecoder<R> {
+    /// The format's name, with which its options start.
+    name: &'static str,
+    records: Arc<R>,
     fields: Arc<Fields>,
     zone: Zone,
     lenient: bool,
@@ -23,15 +65,19 @@ pub struct JsonDecoder {
 }
 
 /// The rows so far.
-struct Rows {
-    builders: Vec<ColumnBuilder>,
-    starts: Vec<u32>,
-    tolerated: Tolerated,
+pub struct Rows<'a> {
+    pub fields: &'a Fields,
+    pub builders: Vec<ColumnBuilder>,
+    pub starts: Vec<u32>,
+    /// Empty if the format has only inserts.
+    pub kinds: Vec<RowKind>,
 }
 
-impl JsonDecoder {
-    pub fn new(shape: &Shape, wanted: &[usize]) -> Self {
+impl<R: Records> JsonDecoder<R> {
+    pub fn new(name: &'static str, shape: &Shape, wanted: &[usize], records: R) -> Self {
         JsonDecoder {
+            name,
+            records: records.into(),
             fields: Fields::new("", &shape.columns, wanted).into(),
             zone: shape.zone,
             lenient: shape.options.flag(&LENIENT),
@@ -42,8 +88,13 @@ impl JsonDecoder {
 
     /// Reads every value in `text`, which starts at `base`. A value that fails leaves no row, and is given with
     /// its start.
-    fn values(&self, text: &str, base: usize, rows: &mut Rows) -> Result<(), (usize, Failure)> {
-        let Rows { builders, starts, tolerated } = rows;
+    fn values(
+        &self,
+        (base, text): (usize, &str),
+        rows: &mut Rows,
+        memory: &mut R::Memory,
+        tolerated: &mut Tolerated,
+    ) -> Result<(), (usize, Failure)> {
         let json = Jiter::new(text.as_bytes()).with_allow_inf_nan();
         let mut reader = ValueReader {
             json,
@@ -52,12 +103,15 @@ impl JsonDecoder {
             lenient: self.lenient,
             fail_on_missing: self.fail_on_missing,
             tolerated,
+            convention: None,
         };
         while let Ok(peek) = reader.json.peek() {
-            let (start, before, nulled) = (reader.json.current_index(), starts.len(), reader.tolerated.nulled_values);
-            if let Err(failure) = self.rows_of(peek, &mut reader, builders, starts) {
-                builders.iter_mut().for_each(|builder| builder.truncate(before));
-                starts.truncate(before);
+            let (start, before, nulled) =
+                (reader.json.current_index(), rows.starts.len(), reader.tolerated.nulled_values);
+            if let Err(failure) = self.rows_of(peek, &mut reader, rows, memory) {
+                rows.builders.iter_mut().for_each(|builder| builder.truncate(before));
+                rows.starts.truncate(before);
+                rows.kinds.truncate(before);
                 reader.tolerated.nulled_values = nulled;
                 return Err((base + start, failure));
             }
@@ -69,26 +123,26 @@ impl JsonDecoder {
         &self,
         peek: Peek,
         reader: &mut ValueReader,
-        builders: &mut [ColumnBuilder],
-        starts: &mut Vec<u32>,
+        rows: &mut Rows,
+        memory: &mut R::Memory,
     ) -> Result<(), Failure> {
         let is_array = peek == Peek::Array;
         let mut next = if is_array { reader.json.known_array()? } else { Some(peek) };
         while let Some(peek) = next {
-            let start = reader.json.current_index();
-            if peek != Peek::Object {
-                reader.json.known_skip(peek)?;
-                return Err(Failure::mismatch(start, Error::invalid("a row must be a JSON object, and this is not")));
-            }
-            reader.object(&self.fields, builders, starts.len())?;
-            starts.push((reader.base + start) as u32);
+            self.records.read(peek, reader, rows, memory)?;
             next = if is_array { reader.json.array_step()? } else { None };
         }
         Ok(())
     }
+
+    fn fault(&self, failure: Failure, base: usize) -> Fault {
+        let Fault { offset, error } = failure.located(base);
+        let hint = format!("correct it, or set '{}.ignore-parse-errors' = 'true' to read on", self.name);
+        Fault { offset, error: error.hint(hint) }
+    }
 }
 
-impl Opener for JsonDecoder {
+impl<R: Records> Opener for JsonDecoder<R> {
     fn open(&self, head: &str, is_all: bool) -> Result<Option<Layout>, Fault> {
         let head = head.trim_start();
         let skip_value =
@@ -102,35 +156,40 @@ impl Opener for JsonDecoder {
             Err(failure) => !failure.is_cut_short() || is_all && head.lines().nth(2).is_none(),
             Ok(()) => false,
         };
-        Ok(Some(Layout { skip: 0, decoder: Arc::new(JsonDecoder { by_line, ..self.clone() }), appendable: true }))
+        let decoder = JsonDecoder { by_line, records: self.records.clone(), fields: self.fields.clone(), ..*self };
+        Ok(Some(Layout { skip: 0, decoder: Arc::new(decoder), appendable: true }))
     }
 }
 
-impl Decoder for JsonDecoder {
+impl<R: Records> Decoder for JsonDecoder<R> {
     fn decode(&self, buffer: &Buffer, text: &str) -> Result<Decoded, Fault> {
         let builders = self.fields.kinds().map(|kind| ColumnBuilder::over(buffer, kind, 0)).collect();
-        let (mut rows, mut unfinished) = (Rows { builders, starts: Vec::new(), tolerated: Tolerated::default() }, None);
+        let mut rows = Rows { fields: &self.fields, builders, starts: Vec::new(), kinds: Vec::new() };
+        let (mut memory, mut tolerated, mut unfinished) = (R::Memory::default(), Tolerated::default(), None);
         if self.by_line {
             for (start, line) in lines(text) {
-                let Err((_, failure)) = self.values(line, start, &mut rows) else { continue };
-                let fault = failure.into_fault(start);
+                let Err((_, failure)) = self.values((start, line), &mut rows, &mut memory, &mut tolerated) else {
+                    continue;
+                };
+                let fault = self.fault(failure, start);
                 if !self.lenient {
                     return Err(fault);
                 }
-                rows.tolerated.skipped_rows += 1;
-                rows.tolerated.note(fault.offset, || fault.error);
+                tolerated.skipped_rows += 1;
+                tolerated.note(fault.offset, || fault.error);
             }
-        } else if let Err((start, failure)) = self.values(text, 0, &mut rows) {
+        } else if let Err((start, failure)) = self.values((0, text), &mut rows, &mut memory, &mut tolerated) {
             if !failure.is_cut_short() {
-                return Err(failure.into_fault(0));
+                return Err(self.fault(failure, 0));
             }
             unfinished = Some((
                 start,
                 Fault { offset: start, error: Error::invalid("a JSON value starts here and never ends") },
             ));
         }
-        let Rows { builders, starts, tolerated } = rows;
-        let batch = ChangeBatch::inserts(builders.into_iter().map(ColumnBuilder::finish).collect(), starts.len());
+        let Rows { builders, starts, kinds, .. } = rows;
+        let mut batch = ChangeBatch::inserts(builders.into_iter().map(ColumnBuilder::finish).collect(), starts.len());
+        batch.kinds = kinds.iter().any(|kind| *kind != RowKind::Insert).then_some(kinds);
         Ok(Decoded { batch, starts, unfinished, tolerated })
     }
 }

@@ -27,7 +27,7 @@ pub fn for_files(shape: &Shape) -> Arc<dyn Encoder> {
 
 /// An encoder of one JSON object a line, as the `json` format writes them.
 pub fn for_results(columns: &[Column], zone: Zone) -> Arc<dyn Encoder> {
-    for_files(&Shape { columns: columns.into(), options: Options::default(), zone })
+    for_files(&Shape { columns: columns.into(), options: Options::default(), zone, has_primary_key: false })
 }
 
 /// Writes as a JSON string what `write` writes.

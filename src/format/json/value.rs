@@ -103,7 +103,7 @@ impl Failure {
     }
 
     /// `base` is where the parser's text starts.
-    pub fn into_fault(self, base: usize) -> Fault {
+    pub fn located(self, base: usize) -> Fault {
         let cut_short = self.is_cut_short();
         let Fault { offset, error } = match self {
             Failure::Mismatch(fault) => *fault,
@@ -112,10 +112,7 @@ impl Failure {
                 Fault { offset: index, error: Error::invalid(format!("this is not valid JSON: {why}")) }
             }
         };
-        Fault {
-            offset: base + offset,
-            error: error.hint("correct it, or set 'json.ignore-parse-errors' = 'true' to read on"),
-        }
+        Fault { offset: base + offset, error }
     }
 }
 
@@ -127,12 +124,13 @@ pub struct ValueReader<'a> {
     pub lenient: bool,
     pub fail_on_missing: bool,
     pub tolerated: &'a mut Tolerated,
+    pub convention: Option<&'a dyn super::Convention>,
 }
 
 impl ValueReader<'_> {
-    /// Reads the object at the parser into builders that all have `row` values.
-    pub fn object(&mut self, fields: &Fields, builders: &mut [ColumnBuilder], row: usize) -> Result<(), Failure> {
-        let start = self.json.current_index();
+    /// Reads the keys that the object at the parser has, each as value number `row` of its builder.
+    #[inline]
+    pub fn keys(&mut self, fields: &Fields, builders: &mut [ColumnBuilder], row: usize) -> Result<(), Failure> {
         let mut next = self.json.known_object()?.map(|key| fields.position(key, 0));
         let mut expected = 0;
         while let Some(position) = next {
@@ -151,6 +149,13 @@ impl ValueReader<'_> {
             expected = position.map_or(expected, |position| position + 1);
             next = self.json.next_key()?.map(|key| fields.position(key, expected));
         }
+        Ok(())
+    }
+
+    /// Reads the object at the parser into builders that all have `row` values.
+    pub fn object(&mut self, fields: &Fields, builders: &mut [ColumnBuilder], row: usize) -> Result<(), Failure> {
+        let start = self.json.current_index();
+        self.keys(fields, builders, row)?;
         for (out, target) in builders.iter_mut().zip(&fields.targets).filter(|(out, _)| out.len() == row) {
             if self.fail_on_missing {
                 let error = Error::invalid(format!("the object has no key for `{}`", target.path));
@@ -167,6 +172,9 @@ impl ValueReader<'_> {
     fn value(&mut self, peek: Peek, target: &Target, out: &mut ColumnBuilder) -> Result<(), Failure> {
         let (start, row) = (self.json.current_index(), out.len());
         let fits = match (&target.shape, peek) {
+            _ if self.convention.is_some_and(|own| own.push(&target.path, &target.kind, peek, &mut self.json, out)) => {
+                true
+            }
             (_, Peek::Null) => self.json.known_null().map(|()| out.push_null()).map(|()| true)?,
             (Nesting::Scalar, Peek::String) => push_cell(out, &target.kind, self.json.known_str()?, self.zone),
             (Nesting::Scalar, _) => {
