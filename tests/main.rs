@@ -1,5 +1,6 @@
 //! Every integration test, in one binary because linking is slow.
 
+mod catalog;
 mod command_line;
 mod conformance;
 mod errors;
@@ -28,6 +29,7 @@ macro_rules! trials {
 
 fn main() {
     let modules: [fn() -> Vec<Trial>; _] = [
+        catalog::trials,
         command_line::trials,
         conformance::trials,
         errors::trials,

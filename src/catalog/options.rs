@@ -8,6 +8,9 @@ use regex::Regex;
 use crate::error::{Error, Result, Span, listed, quoted};
 use crate::sql::ast::Ident;
 
+/// The summary of an option or a setting that is taken and not used.
+pub const NO_EFFECT: &str = "Accepted for scripts written for Flink, where it tunes only speed.";
+
 /// What a value must look like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OptionType {
@@ -28,7 +31,7 @@ pub enum OptionType {
 /// The declaration of an option or a setting.
 #[derive(Clone, Copy, Debug)]
 pub struct OptionSpec {
-    /// The key. A `#` in it stands for a column's name.
+    /// The key. A `#` in it stands for any text, such as a column's name.
     pub key: &'static str,
     /// What the value must look like.
     pub ty: OptionType,
@@ -47,7 +50,7 @@ impl OptionSpec {
         OptionSpec { default: Some(default), ..self }
     }
 
-    fn covers(&self, key: &str) -> bool {
+    pub(crate) fn covers(&self, key: &str) -> bool {
         match self.key.split_once('#') {
             Some((before, after)) => key.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).is_some(),
             None => key == self.key,
@@ -114,6 +117,11 @@ pub fn whole_match(pattern: &Ident) -> Result<Regex> {
 pub struct Options(BTreeMap<String, (Ident, Ident)>);
 
 impl Options {
+    /// Of equal keys, the last counts.
+    pub fn of(pairs: &[(Ident, Ident)]) -> Options {
+        Options(pairs.iter().map(|pair| (pair.0.text.clone(), pair.clone())).collect())
+    }
+
     pub fn set(&mut self, key: Ident, value: Ident) {
         self.0.insert(key.text.clone(), (key, value));
     }

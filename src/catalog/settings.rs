@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 
 use super::OptionType::{AtLeast, Choice, Duration, Flag, Text};
-use super::{OptionSpec, Options};
+use super::flink_settings::refusal;
+use super::{FIXED_SETTINGS, OptionSpec, Options, TUNING_SETTINGS};
 use crate::data::Zone;
 use crate::error::{Error, Result, quoted};
 use crate::sql::ast::Ident;
+use crate::sql::masked_value;
 
 const MAX_PARALLELISM: u64 = 256;
 const MAX_CHUNK_BYTES: u64 = 64 << 20;
@@ -59,9 +61,20 @@ const CHUNK_BYTES: OptionSpec = OptionSpec::new(
     "How much of a file a worker takes at a time. It does not change a query's final table.",
 )
 .or("524288");
-const NO_EFFECT: &str = "Accepted for scripts written for Flink, where it tunes only speed.";
+const NOT_NULL_ENFORCER: OptionSpec = OptionSpec::new(
+    "table.exec.sink.not-null-enforcer",
+    Choice(&["ERROR", "DROP"]),
+    "What INSERT does with a row that has NULL for a NOT NULL column.",
+)
+.or("ERROR");
+const LENGTH_ENFORCER: OptionSpec = OptionSpec::new(
+    "table.exec.sink.type-length-enforcer",
+    Choice(&["IGNORE", "TRIM_PAD", "ERROR"]),
+    "What INSERT does with a string that does not have the length of its CHAR, VARCHAR, BINARY or VARBINARY column.",
+)
+.or("IGNORE");
 
-/// Every setting.
+/// Every setting that has an effect.
 pub static SETTINGS: &[OptionSpec] = &[
     RUNTIME_MODE,
     PARALLELISM,
@@ -73,10 +86,17 @@ pub static SETTINGS: &[OptionSpec] = &[
     CDC_DUPLICATES,
     JOB_NAME,
     CHUNK_BYTES,
-    OptionSpec::new("table.exec.mini-batch.size", AtLeast(1), NO_EFFECT),
-    OptionSpec::new("table.exec.mini-batch.allow-latency", Duration, NO_EFFECT),
-    OptionSpec::new("pipeline.object-reuse", Flag, NO_EFFECT),
+    NOT_NULL_ENFORCER,
+    LENGTH_ENFORCER,
 ];
+
+/// What INSERT does with a string that does not fit its column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LengthRule {
+    Ignore,
+    TrimOrPad,
+    Fail,
+}
 
 /// How a terminal shows a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,28 +136,36 @@ impl Settings {
     /// Returns one setting, or all, to the default.
     pub(crate) fn reset(&mut self, key: Option<&Ident>) -> Result<()> {
         match key {
-            Some(key) => self.values.remove(Self::declared(key)?.key),
+            Some(key) => Self::declared(key).map(|_| self.values.remove(&key.text))?,
             None => self.values = Options::default(),
         }
         Ok(())
     }
 
     fn declared(key: &Ident) -> Result<&'static OptionSpec> {
-        SETTINGS.iter().find(|spec| spec.key == key.text).ok_or_else(|| {
-            Error::invalid(format!("weir has no setting {}", quoted(&key.text)))
-                .at(&key.span)
-                .suggest(&key.text, SETTINGS.iter().map(|spec| spec.key))
-                .hint("SET; lists the settings")
+        let specs = || SETTINGS.iter().chain(FIXED_SETTINGS).chain(TUNING_SETTINGS);
+        specs().find(|spec| spec.covers(&key.text)).ok_or_else(|| {
+            // A family of keys is suggested with the ending that was typed.
+            let ending = |start: &str| key.text.splitn(start.matches('.').count() + 1, '.').last().unwrap_or_default();
+            let spellings = specs().map(|spec| match spec.key.strip_suffix('#') {
+                Some(start) if start.ends_with('.') => format!("{start}{}", ending(start)),
+                start => start.unwrap_or(spec.key).into(),
+            });
+            let unknown = || Error::invalid(format!("weir has no setting {}", quoted(&key.text)));
+            let error = refusal(&key.text).unwrap_or_else(unknown).at(&key.span);
+            error.suggest(&key.text, spellings).hint("SET; lists the settings")
         })
     }
 
-    /// Every setting with the value that is in force.
-    pub(crate) fn listing(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
-        SETTINGS.iter().map(|spec| match spec.key {
+    /// Every setting that has an effect with the value that is in force, and then the others that were set.
+    pub(crate) fn listing(&self) -> impl Iterator<Item = (&str, Option<String>)> {
+        let own = SETTINGS.iter().map(|spec| match spec.key {
             key if key == PARALLELISM.key => (key, Some(self.parallelism().to_string())),
             key if key == TIME_ZONE.key => (key, Some(self.zone().to_string())),
             key => (key, self.values.text(spec).map(String::from)),
-        })
+        });
+        let others = self.values.iter().filter(|(key, _)| SETTINGS.iter().all(|spec| spec.key != key.text));
+        own.chain(others.map(|(key, value)| (key.text.as_str(), Some(masked_value(&key.text, &value.text)))))
     }
 
     /// The local time zone.
@@ -177,6 +205,18 @@ impl Settings {
 
     pub(crate) fn drops_duplicate_events(&self) -> bool {
         self.values.flag(&CDC_DUPLICATES)
+    }
+
+    pub(crate) fn drops_rows_with_nulls(&self) -> bool {
+        self.values.is(&NOT_NULL_ENFORCER, "DROP")
+    }
+
+    pub(crate) fn length_rule(&self) -> LengthRule {
+        let rules = [("TRIM_PAD", LengthRule::TrimOrPad), ("ERROR", LengthRule::Fail)];
+        rules
+            .iter()
+            .find(|(word, _)| self.values.is(&LENGTH_ENFORCER, word))
+            .map_or(LengthRule::Ignore, |(_, rule)| *rule)
     }
 
     pub(crate) fn job_name(&self) -> Option<&str> {

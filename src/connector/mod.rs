@@ -7,10 +7,14 @@ mod print;
 mod sink;
 mod source;
 
-use crate::catalog::{OptionSpec, OptionType, Settings, SourceTraits, Table};
+use crate::catalog::{NO_EFFECT, OptionSpec, OptionType, Settings, SourceTraits, Table};
+use crate::data::{TypeKind, Zone};
 use crate::error::{Error, Result, listed, quoted};
-use crate::format::{Format, Shape};
+use crate::expr::Expr;
+use crate::format::Format;
+use crate::sql::ast::Ident;
 
+pub use filesystem::{partition_name, stored_partitions};
 pub use sink::Sink;
 pub use source::{Chunk, Poll, Settled, Split, Splits, single_batch};
 
@@ -18,6 +22,30 @@ pub static CONNECTORS: &[Connector] =
     &[filesystem::CONNECTOR, datagen::CONNECTOR, print::CONNECTOR, blackhole::CONNECTOR];
 
 const NAME: OptionSpec = OptionSpec::new("connector", OptionType::Text, "add WITH ('connector' = ...)");
+
+/// The options that every connector takes.
+pub static COMMON_OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new("scan.parallelism", OptionType::AtLeast(1), NO_EFFECT),
+    OptionSpec::new("sink.parallelism", OptionType::AtLeast(1), NO_EFFECT),
+    OptionSpec::new(
+        "scan.watermark.emit.strategy",
+        OptionType::Choice(&["on-event", "on-periodic"]),
+        "Has no effect, since watermarks advance after every row.",
+    ),
+    OptionSpec::new(
+        "scan.watermark.alignment.#",
+        OptionType::Text,
+        "Has no effect, since splits are always read in step.",
+    ),
+];
+/// Flink has these, and they would change what a table gives or does.
+const UNSUPPORTED_OPTIONS: [&str; 5] = [
+    "source.monitor-interval",
+    "scan.watermark.idle-timeout",
+    "sink.partition-commit.policy.class",
+    "partition.time-extractor.class",
+    "raw.line-delimiter",
+];
 
 pub struct Connector {
     pub name: &'static str,
@@ -29,7 +57,14 @@ pub struct Connector {
     pub sink: Option<SinkFactory>,
 }
 
+/// Something that a METADATA column can read.
+pub struct Metadata {
+    pub key: &'static str,
+    pub kind: TypeKind,
+}
+
 pub struct SourceFactory {
+    pub metadata: &'static [Metadata],
     pub describe: fn(&Table) -> Result<SourceTraits>,
     pub open: fn(&Reading) -> Result<Splits>,
 }
@@ -60,15 +95,6 @@ pub struct Writing<'a> {
     pub settings: &'a Settings,
 }
 
-fn shape(table: &Table, settings: &Settings) -> Shape {
-    Shape {
-        columns: table.physical_columns(),
-        options: table.options.clone(),
-        zone: settings.zone(),
-        has_primary_key: !table.primary_key.is_empty(),
-    }
-}
-
 fn connector_of(table: &Table) -> Result<&'static Connector> {
     let name = table.options.required(&NAME, &table.name.span)?;
     let names = || CONNECTORS.iter().map(|connector| connector.name);
@@ -81,16 +107,44 @@ fn connector_of(table: &Table) -> Result<&'static Connector> {
 }
 
 /// Refuses an option that the table's connector and format do not have, or a value that they cannot take.
-pub fn check_options(table: &Table) -> Result<()> {
-    if table.options.iter().next().is_none() {
-        return Ok(());
-    }
+fn check_options<'a>(table: &Table, options: impl IntoIterator<Item = &'a (Ident, Ident)>) -> Result<()> {
     let connector = connector_of(table)?;
     let of_format = (connector.format)(table)?.map_or(&[][..], |format| format.options);
-    let specs: Vec<&OptionSpec> = connector.options.iter().chain(of_format).collect();
+    let specs: Vec<&OptionSpec> = of_format.iter().chain(connector.options).chain(COMMON_OPTIONS).collect();
     let owner = format!("this {} table", connector.name);
-    let mut options = table.options.iter().filter(|(key, _)| key.text != NAME.key);
-    options.try_for_each(|(key, value)| OptionSpec::check(&specs, key, value, &owner))
+    options.into_iter().filter(|(key, _)| key.text != NAME.key).try_for_each(|(key, value)| {
+        if UNSUPPORTED_OPTIONS.contains(&key.text.as_str()) {
+            return Err(Error::unsupported(format!("the option {}", quoted(&key.text)))
+                .at(&key.span)
+                .hint("remove it"));
+        }
+        OptionSpec::check(&specs, key, value, &owner)
+    })
+}
+
+/// Checks options as they are declared. A table that has no connector can still lend its options to a LIKE.
+pub fn check_new_options<'a>(table: &Table, options: impl IntoIterator<Item = &'a (Ident, Ident)>) -> Result<()> {
+    if table.options.given(NAME.key).is_some() { check_options(table, options) } else { Ok(()) }
+}
+
+fn check_metadata(table: &Table, source: &SourceFactory) -> Result<()> {
+    let declared = table.columns.iter().filter_map(|column| Some((column.metadata.as_ref()?, &column.ty.kind)));
+    for (key, kind) in declared {
+        let keys = || source.metadata.iter().map(|metadata| metadata.key);
+        let Some(metadata) = source.metadata.iter().find(|metadata| metadata.key == key.text) else {
+            let error = Error::invalid(format!("the table's connector has no metadata {}", quoted(&key.text)));
+            let hint = if source.metadata.is_empty() {
+                "remove the column".into()
+            } else {
+                format!("it has {}", listed(keys()))
+            };
+            return Err(error.at(&key.span).suggest(&key.text, keys()).hint(hint));
+        };
+        Expr::column(0, metadata.kind.clone().not_null())
+            .cast(kind, Zone::UTC, &key.span)
+            .map_err(|error| error.at(&key.span))?;
+    }
+    Ok(())
 }
 
 fn cannot(table: &Table, connector: &Connector, what: &str) -> Error {
@@ -105,12 +159,16 @@ pub fn source_of(table: &Table) -> Result<&'static SourceFactory> {
 pub fn sink_of(table: &Table) -> Result<SinkFactory> {
     let connector = connector_of(table)?;
     let sink = connector.sink.ok_or_else(|| cannot(table, connector, "written to"))?;
+    check_options(table, table.options.iter())?;
     let writes_changes = (connector.format)(table)?.is_some_and(|format| format.is_changelog);
     Ok(SinkFactory { takes_updates: sink.takes_updates || writes_changes, ..sink })
 }
 
 pub fn describe_source(table: &Table) -> Result<SourceTraits> {
-    (source_of(table)?.describe)(table)
+    let source = source_of(table)?;
+    check_options(table, table.options.iter())?;
+    check_metadata(table, source)?;
+    (source.describe)(table)
 }
 
 fn refuse_overwrite(writing: &Writing) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Bytes to batches and back. A format does not know where its bytes come from.
 
 mod cdc;
-mod cell;
+pub mod cell;
 pub mod csv;
 pub mod json;
 mod raw;
@@ -10,10 +10,12 @@ mod reader;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
+use encoding_rs::Encoding;
 
 use crate::catalog::{OptionSpec, Options};
 use crate::data::{ChangeBatch, Column, Zone};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, quoted};
+use crate::sql::ast::Ident;
 
 pub use reader::{Block, Damage, MAX_RECORD_BYTES, Opening, TextReader};
 
@@ -44,10 +46,23 @@ pub struct Shape {
     pub has_primary_key: bool,
 }
 
+/// The encoding that an option names.
+pub fn encoding_named(name: &Ident) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(name.text.as_bytes()).ok_or_else(|| {
+        let error = Error::invalid(format!("{} is not an encoding", quoted(&name.text))).at(&name.span);
+        error.hint("use a name such as 'windows-1252', 'EUC-KR' or 'UTF-16LE'")
+    })
+}
+
 /// Works out from the start of a file how to read the rest.
 pub trait Opener: Send + Sync {
     /// `head` is whole lines. `None` asks for more of them, and is no answer when `head` is all there is.
     fn open(&self, head: &str, is_all: bool) -> Result<Option<Layout>, Fault>;
+
+    /// If there is one, the files are not text and have no header, and this reads them.
+    fn binary(&self) -> Option<Arc<dyn BinaryDecoder>> {
+        None
+    }
 }
 
 pub struct Layout {
@@ -61,6 +76,11 @@ pub struct Layout {
 pub trait Decoder: Send + Sync {
     /// `text` is whole lines, starts at the start of a record, and lies in `buffer`.
     fn decode(&self, buffer: &Buffer, text: &str) -> Result<Decoded, Fault>;
+}
+
+pub trait BinaryDecoder: Send + Sync {
+    /// `buffer` is whole records, each ended by a line feed or by the end of the file.
+    fn decode_bytes(&self, buffer: &Buffer) -> Result<Decoded, Fault>;
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
-use super::{Decoded, Decoder, Fault, Opener};
+use super::{BinaryDecoder, Decoded, Decoder, Fault, Opener};
 use crate::data::ChangeBatch;
 use crate::error::{DataPlace, Error, Result};
 
@@ -33,7 +33,7 @@ impl Damage {
 /// How the data of one file is read, once its start has been seen.
 #[derive(Clone)]
 pub struct Opening {
-    decoder: Arc<dyn Decoder>,
+    decoder: Arc<dyn BinaryDecoder>,
     /// LF, or CR in a file whose lines end with that alone.
     pub line_end: u8,
     /// The bytes before the data.
@@ -67,6 +67,12 @@ fn as_text(bytes: &[u8]) -> Result<&str, Fault> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| Fault { offset: error.valid_up_to(), error: bad_bytes(UTF_8) })
 }
 
+impl BinaryDecoder for Arc<dyn Decoder> {
+    fn decode_bytes(&self, buffer: &Buffer) -> Result<Decoded, Fault> {
+        self.decode(buffer, as_text(buffer)?)
+    }
+}
+
 fn count_lines(bytes: &[u8], line_end: u8) -> u64 {
     memchr::memchr_iter(line_end, bytes).count() as u64
 }
@@ -87,6 +93,9 @@ fn whole_lines(bytes: &[u8], line_end: u8, is_all: bool) -> usize {
 impl Opening {
     /// `head` is the start of UTF-8 text. `None` asks for more of it.
     pub fn find(opener: &dyn Opener, file: &str, head: &[u8], is_all: bool) -> Result<Option<Opening>> {
+        if let Some(decoder) = opener.binary() {
+            return Ok(Some(Opening { decoder, line_end: b'\n', skip: 0, first_line: 1, appendable: true }));
+        }
         let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
         let line_end = match memchr::memchr2(b'\r', b'\n', text).map(|end| (text[end], text.get(end + 1))) {
             Some((b'\r', Some(next))) if *next != b'\n' => b'\r',
@@ -97,7 +106,7 @@ impl Opening {
         let layout = as_text(lines).and_then(|lines| opener.open(lines, is_all));
         let layout = layout.map_err(|fault| fault.error.in_data(place(file, 1, text, line_end, fault.offset)))?;
         Ok(layout.map(|layout| Opening {
-            decoder: layout.decoder,
+            decoder: Arc::new(layout.decoder),
             line_end,
             skip: head.len() - text.len() + layout.skip,
             first_line: 1 + count_lines(&text[..layout.skip], line_end),
@@ -110,7 +119,7 @@ impl Opening {
         let last_line = whole_lines(bytes.strip_suffix(&[self.line_end]).unwrap_or(&bytes), self.line_end, false);
         let decoded = match bytes.len() - last_line > MAX_RECORD_BYTES {
             true => Err(Fault { offset: last_line, error: record_too_long() }),
-            false => as_text(&bytes).and_then(|text| self.decoder.decode(&bytes, text)),
+            false => self.decoder.decode_bytes(&bytes),
         };
         Block { lines: count_lines(&bytes, self.line_end), line_end: self.line_end, bytes, decoded, origin: None }
     }
@@ -150,7 +159,7 @@ impl Block {
 pub struct TextReader {
     file: Arc<str>,
     opener: Arc<dyn Opener>,
-    /// Absent for bytes that are known to be UTF-8.
+    /// Absent for bytes that are known to be UTF-8, or are not text.
     transcoder: Option<encoding_rs::Decoder>,
     opening: Option<Opening>,
     /// Text that is not yet a whole record, and the line on which it starts.
@@ -165,7 +174,7 @@ pub struct TextReader {
 impl TextReader {
     /// For a file from its first byte. A byte-order mark overrides the encoding.
     pub fn new(file: Arc<str>, opener: Arc<dyn Opener>, encoding: &'static Encoding) -> Self {
-        let transcoder = Some(encoding.new_decoder());
+        let transcoder = opener.binary().is_none().then(|| encoding.new_decoder());
         TextReader {
             file,
             opener,

@@ -1,13 +1,16 @@
 //! The statements that list what the session holds. Each makes a plan of constant rows.
 
+use std::collections::BTreeSet;
+
 use super::Session;
-use crate::catalog::{Object, Table};
+use crate::connector;
 use crate::data::{TypeKind, Value};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::function::scalar::like_regex;
-use crate::plan::{Clock, Field, Node, Plan};
-use crate::sql::ast::{self, ExprKind, Ident, ObjectKind, ObjectName};
+use crate::function::aggregate;
+use crate::function::scalar::{self, like_regex};
+use crate::plan::{Field, Node, Plan};
+use crate::sql::ast::{Listed, NamePattern, ObjectName, PartitionSpec, Show};
 
 pub fn listing<'a>(
     columns: impl IntoIterator<Item = (&'a str, TypeKind)>,
@@ -20,78 +23,81 @@ pub fn listing<'a>(
     Plan::new(Node::Values(rows.map(literals).collect()), Vec::new(), fields.clone())
 }
 
-/// An expression as it was written, with its names in backticks as Flink shows them.
-fn with_quoted_names(expr: &ast::Expr) -> String {
-    fn names<'a>(expr: &'a ast::Expr, found: &mut Vec<&'a Ident>) {
-        if let ExprKind::Name(parts) = &expr.kind {
-            found.extend(parts);
-        }
-        expr.children().into_iter().for_each(|child| names(child, found));
-    }
-    let mut found = Vec::new();
-    names(expr, &mut found);
-    found.sort_by_key(|name| name.span.range.start);
-    let (text, mut shown, mut copied) = (&expr.span.source.text, String::new(), expr.span.range.start);
-    for name in found {
-        shown += &format!("{}`{}`", &text[copied..name.span.range.start], name.text.replace('`', "``"));
-        copied = name.span.range.end;
-    }
-    shown + &text[copied..expr.span.range.end]
+/// A listing whose columns are all text.
+pub(super) fn texts<const N: usize>(columns: [&str; N], rows: impl IntoIterator<Item = [Value; N]>) -> Plan {
+    listing(columns.map(|name| (name, TypeKind::STRING)), rows.into_iter().map(Vec::from))
 }
 
-/// A column's key, extras, watermark and comment.
-fn declaration(table: &Table, index: usize) -> [Option<String>; 4] {
-    let key = || table.primary_key.iter().map(|key| table.columns[*key].name.as_str()).collect::<Vec<_>>().join(", ");
-    [
-        table.primary_key.contains(&index).then(|| format!("PRI({})", key())),
-        table.columns[index].computed.as_ref().map(|expr| format!("AS {}", with_quoted_names(expr))),
-        table.watermark.as_ref().filter(|(column, _)| *column == index).map(|(_, expr)| with_quoted_names(expr)),
-        table.columns[index].comment.clone(),
-    ]
+pub(super) fn one_column(name: &str, values: impl IntoIterator<Item = String>) -> Plan {
+    texts([name], values.into_iter().map(|value| [Value::Text(value)]))
+}
+
+/// Tells whether a name passes a LIKE clause.
+pub(super) fn name_filter(like: Option<&NamePattern>) -> Result<impl Fn(&str) -> bool> {
+    let compiled = like.map(|NamePattern { pattern, negated, any_case }| {
+        like_regex(&pattern.text, None, *any_case)
+            .map(|regex| (regex, *negated))
+            .map_err(|error| error.at(&pattern.span))
+    });
+    let compiled = compiled.transpose()?;
+    Ok(move |name: &str| compiled.as_ref().is_none_or(|(regex, negated)| regex.is_match(name) != *negated))
+}
+
+/// The built-in functions that are called by name.
+pub(super) fn built_in_names() -> impl Iterator<Item = &'static str> {
+    let names = scalar::all().flat_map(|f| f.names).chain(aggregate::all().flat_map(|f| f.names)).copied();
+    names.filter(|name| name.chars().all(|ch| ch.is_ascii_alphanumeric() || ch == '_'))
 }
 
 impl Session {
-    pub(super) fn describe(&self, name: &ObjectName) -> Result<Plan> {
-        let (fields, table) = match self.catalog.get(name)? {
-            Object::Table(table) => (self.binder().table_fields(table)?, Some(table)),
-            Object::View(_) => (self.binder().stored(name, &[])?.fields, None),
-        };
-        let rows = fields.iter().enumerate().map(|(index, field)| {
-            let role = match field.clock {
-                Clock::Event => " *ROWTIME*",
-                Clock::Processing => " *PROCTIME*",
-                Clock::EndOfInput => "",
-            };
-            let first = [
-                field.name.as_str().into(),
-                Value::Text(format!("{}{role}", field.ty.kind)),
-                Value::Bool(field.ty.nullable),
-            ];
-            first
-                .into_iter()
-                .chain(table.map(|table| declaration(table, index)).unwrap_or_default().map(Value::from))
-                .collect()
-        });
-        let has_comments = table.is_some_and(|table| table.columns.iter().any(|column| column.comment.is_some()));
-        let names =
-            ["name", "type", "null", "key", "extras", "watermark"].into_iter().chain(has_comments.then_some("comment"));
-        Ok(listing(names.map(|name| (name, if name == "null" { TypeKind::Boolean } else { TypeKind::STRING })), rows))
+    pub(super) fn show(&self, show: &Show) -> Result<Plan> {
+        let (catalog, database) = self.catalog.current();
+        match show {
+            Show::Names { of, within, pattern } => self.show_names(*of, within.as_ref(), pattern.as_ref()),
+            Show::Columns(name, pattern) => self.describe(name, pattern.as_ref()),
+            Show::Partitions(name, spec) => self.show_partitions(name, spec),
+            Show::Create(kind, name) => self.show_create(name, *kind),
+            Show::CreateCatalog(name) => self.show_create_catalog(name),
+            Show::Catalog { name, extended } => self.describe_catalog(name, *extended),
+            Show::Database { name, extended } => self.describe_database(name, *extended),
+            Show::Function(name) => self.describe_function(name),
+            Show::CurrentCatalog => Ok(one_column("current catalog name", [catalog.into()])),
+            Show::CurrentDatabase => Ok(one_column("current database name", [database.into()])),
+        }
     }
 
-    pub(super) fn show_objects(&self, kind: ObjectKind, like: Option<&(Ident, bool)>) -> Result<Plan> {
-        let mut names = self.catalog.names(kind);
-        if let Some((pattern, negated)) = like {
-            let regex = like_regex(&pattern.text, None, false).map_err(|error| error.at(&pattern.span))?;
-            names.retain(|name| regex.is_match(name) != *negated);
+    fn show_names(&self, of: Listed, within: Option<&ObjectName>, like: Option<&NamePattern>) -> Result<Plan> {
+        let catalog = &self.catalog;
+        let database = || within.map_or(Ok(catalog.home()), |name| catalog.database(name).map(|(name, _)| name));
+        let (noun, mut names) = match of {
+            Listed::Catalogs => ("catalog", catalog.catalog_names()),
+            Listed::Databases => ("database", catalog.database_names(within)?),
+            Listed::Objects(kind) => (kind.noun(), catalog.names(&database()?, kind)),
+            Listed::Functions | Listed::UserFunctions => ("function", catalog.function_names(&database()?)),
+        };
+        if of == Listed::Functions {
+            names.extend(built_in_names().map(String::from));
         }
-        Ok(listing(
-            [(format!("{} name", kind.noun()).as_str(), TypeKind::STRING)],
-            names.into_iter().map(|name| vec![name.into()]),
-        ))
+        let passes = name_filter(like)?;
+        let names: BTreeSet<String> = names.into_iter().filter(|name| passes(name)).collect();
+        Ok(one_column(&format!("{noun} name"), names))
+    }
+
+    /// Those that have data, and those that ALTER TABLE has added.
+    fn show_partitions(&self, name: &ObjectName, spec: &PartitionSpec) -> Result<Plan> {
+        let (_, table) = self.catalog.table(name)?;
+        if table.partition_keys.is_empty() {
+            let error = Error::invalid(format!("table `{}` has no PARTITIONED BY", name.name.text));
+            return Err(error.at(&name.name.span));
+        }
+        let wanted = connector::partition_name(table, &self.binder().partition_values(table, spec)?);
+        let mut names = table.added_partitions.clone();
+        names.extend(connector::stored_partitions(table, &self.settings).map_err(|error| error.at(&name.name.span))?);
+        names.retain(|name| wanted.split_terminator('/').all(|level| name.split('/').any(|own| own == level)));
+        Ok(one_column("partition name", names))
     }
 
     pub(super) fn show_settings(&self) -> Plan {
-        let rows = self.settings.listing().map(|(key, value)| vec![key.into(), value.into()]);
-        listing(["key", "value"].map(|name| (name, TypeKind::STRING)), rows)
+        texts(["key", "value"], self.settings.listing().map(|(key, value)| [key.into(), value.into()]))
     }
 }

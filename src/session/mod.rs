@@ -1,6 +1,8 @@
 //! Runs statements. This is the library's front door.
 
 mod background;
+mod definitions;
+mod descriptions;
 mod listings;
 mod query;
 mod reference;
@@ -9,13 +11,13 @@ mod result_table;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Object, Settings, Table, View};
+use crate::catalog::{Address, Catalog, Object, Settings, Table};
 use crate::connector::{self, Writing};
 use crate::error::{Error, Result, Source, Span};
 use crate::plan::graph::Delivery;
 use crate::plan::{Binder, Plan};
 use crate::runtime::{Ending, Job};
-use crate::sql::ast::{CreateTable, Creation, Ident, Insert, ObjectKind, Statement};
+use crate::sql::ast::{CreateTable, Ident, Insert, ObjectKind, Statement};
 
 pub use background::BackgroundJob;
 pub use query::{Query, RunningInsert, Timing};
@@ -44,7 +46,7 @@ pub struct Session {
     settings: Settings,
     jobs: Vec<BackgroundJob>,
     /// A table that CREATE TABLE AS has made, and that goes again if its INSERT does not finish.
-    provisional: Option<(Creation, Option<Object>, Arc<Job>)>,
+    provisional: Option<(Address, Option<Object>, Arc<Job>)>,
 }
 
 impl Session {
@@ -78,27 +80,9 @@ impl Session {
         match statement {
             Statement::Query(query) => self.rows(self.binder().query(&query)?),
             Statement::Insert(insert) => self.insert(&insert),
-            Statement::CreateTable(create) => self.create_table(&create),
-            Statement::CreateView(create) => {
-                let name = &create.creation.name.name.text;
-                if !self.catalog.may_create(&create.creation, ObjectKind::View)? {
-                    return done(format!("`{name}` already exists."));
-                }
-                self.binder().view(&create.query, &create.columns)?;
-                self.catalog.insert(
-                    &create.creation,
-                    Object::View(View { columns: create.columns, query: create.query }.into()),
-                );
-                done(format!("Created view `{name}`."))
-            }
-            Statement::Drop { kind, name, temporary, if_exists } => {
-                match self.catalog.remove(&name, kind, temporary, if_exists)? {
-                    true => done(format!("Dropped {} `{}`.", kind.noun(), name.name.text)),
-                    false => done(format!("There is no {} `{}`.", kind.noun(), name.name.text)),
-                }
-            }
-            Statement::Describe(name) => self.rows(self.describe(&name)?),
-            Statement::ShowObjects { kind, like } => self.rows(self.show_objects(kind, like.as_ref())?),
+            Statement::CreateTable(create) => self.create_table(*create),
+            Statement::Define(definition) => self.define(*definition).map(Outcome::Done),
+            Statement::Show(show) => self.rows(self.show(&show)?),
             Statement::ShowSettings => self.rows(self.show_settings()),
             Statement::ShowJobs => self.rows(self.show_jobs()),
             Statement::StopJob(id) => self.stop_job(&id).map(Outcome::Done),
@@ -110,26 +94,33 @@ impl Session {
         }
     }
 
-    fn create_table(&mut self, create: &CreateTable) -> Result<Outcome> {
-        let name = &create.creation.name.name;
-        if !self.catalog.may_create(&create.creation, ObjectKind::Table)? {
+    fn create_table(&mut self, create: CreateTable) -> Result<Outcome> {
+        let CreateTable { creation, mut definition, like, query, column_order } = create;
+        let name = &creation.name.name;
+        let Some(address) = self.catalog.place_for(&creation, ObjectKind::Table)? else {
             return Ok(Outcome::Done(format!("`{}` already exists.", name.text)));
+        };
+        if let Some(like) = &like {
+            definition = definition.like(self.catalog.table(&like.table)?.1.definition.clone(), like)?;
         }
-        let plan = create.query.as_ref().map(|query| self.binder().query(query)).transpose()?;
-        let table = Arc::new(self.binder().declare(create, &plan.as_ref().map(Plan::columns).unwrap_or_default())?);
-        connector::check_options(&table)?;
-        let insert = plan.map(|plan| self.start_insert(plan, &table, &[], false, &name.span)).transpose()?;
-        let replaced = self.catalog.insert(&create.creation, Object::Table(table));
+        let plan = query.map(|query| self.binder().query(&query)).transpose()?;
+        let queried = plan.as_ref().map(Plan::columns).unwrap_or_default();
+        definition.add_query_columns(&queried, &column_order, name)?;
+        let table = Arc::new(self.binder().declare(name, definition)?);
+        connector::check_new_options(&table, table.options.iter())?;
+        let targets: Vec<_> = queried.into_iter().map(|column| Ident { text: column.name, ..name.clone() }).collect();
+        let insert = plan.map(|plan| self.start_insert(plan, &table, &targets, false, &name.span)).transpose()?;
+        let replaced = self.catalog.put(address.clone(), Some(Object::Table(table)));
         let Some(insert) = insert else { return Ok(Outcome::Done(format!("Created table `{}`.", name.text))) };
-        self.provisional = insert.bounded.then(|| (create.creation.clone(), replaced, insert.job.clone()));
+        self.provisional = insert.bounded.then(|| (address, replaced, insert.job.clone()));
         Ok(Outcome::Insert(insert))
     }
 
     /// Takes back a CREATE TABLE AS that failed, so that the statement can be corrected and run again.
     fn settle_provisional_table(&mut self) {
-        let Some((creation, replaced, job)) = self.provisional.take() else { return };
+        let Some((address, replaced, job)) = self.provisional.take() else { return };
         if matches!(job.wait_for(Default::default()), Some(Err(_) | Ok(Ending::Stopped))) {
-            self.catalog.restore(&creation, replaced);
+            self.catalog.put(address, replaced);
         }
     }
 
@@ -139,8 +130,8 @@ impl Session {
             return Err(Error::invalid(format!("`{}` is a view, and only a table can be inserted into", name.text))
                 .at(&name.span));
         };
-        let plan = self.binder().query(&insert.query)?;
-        self.start_insert(plan, table, &insert.columns, insert.overwrite, &name.span).map(Outcome::Insert)
+        let (plan, columns) = self.binder().rows_to_insert(insert, table)?;
+        self.start_insert(plan, table, &columns, insert.overwrite, &name.span).map(Outcome::Insert)
     }
 
     fn start_insert(
@@ -152,7 +143,8 @@ impl Session {
         span: &Span,
     ) -> Result<RunningInsert> {
         let sink = connector::sink_of(table).map_err(|error| error.at(span))?;
-        let plan = self.binder().fit_to_table(plan, table, columns, span)?;
+        let table = &Arc::new(table.for_writing()?);
+        let plan = self.binder().fit_to_table(plan, table, columns, &self.settings, span)?;
         if let Some(cause) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {
             let message = format!(
                 "this GROUP BY updates its rows for ever, and table `{}` can only have rows added",

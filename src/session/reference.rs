@@ -1,8 +1,8 @@
 //! The declared options and settings, for a manual or a help command.
 
-use crate::catalog::OptionSpec;
 use crate::catalog::settings::SETTINGS;
-use crate::connector::CONNECTORS;
+use crate::catalog::{FIXED_SETTINGS, OptionSpec, TUNING_SETTINGS};
+use crate::connector::{COMMON_OPTIONS, CONNECTORS};
 use crate::format::FORMATS;
 
 /// Something that has options.
@@ -28,6 +28,16 @@ pub fn options_docs() -> Vec<OptionsDoc> {
         summary: f.summary,
         options: f.options,
     });
-    let summary = "`SET 'key' = 'value'` changes one, `RESET 'key'` undoes that, and `SET` lists them.";
-    connectors.chain(formats).chain([OptionsDoc { title: "Settings".into(), summary, options: SETTINGS }]).collect()
+    let doc = |title: &str, summary, options| OptionsDoc { title: title.into(), summary, options };
+    let shared = doc("Every connector", "Any table may have these.", COMMON_OPTIONS);
+    let settings = [
+        doc(
+            "Settings",
+            "`SET 'key' = 'value'` changes one, `RESET 'key'` undoes that, and `SET` lists them.",
+            SETTINGS,
+        ),
+        doc("Flink's settings that have one behaviour", "They take only the values shown.", FIXED_SETTINGS),
+        doc("Flink's settings that have no effect", "In a key, `#` stands for any text.", TUNING_SETTINGS),
+    ];
+    connectors.chain([shared]).chain(formats).chain(settings).collect()
 }

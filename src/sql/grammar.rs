@@ -93,6 +93,11 @@ impl Grammar<'_> {
         self.parser.eat_words(words)
     }
 
+    /// Takes a word that is a keyword only if a name follows it, and is otherwise a name itself.
+    pub fn eat_before_name(&mut self, word: &str) -> bool {
+        matches!(self.parser.peek_nth_token_ref(1).token, Token::Word(_)) && self.eat(word)
+    }
+
     pub fn expect(&mut self, words: &str) -> Result<()> {
         if self.eat(words) { Ok(()) } else { Err(self.expected(words)) }
     }
@@ -113,6 +118,10 @@ impl Grammar<'_> {
         }
     }
 
+    pub fn at_list(&self) -> bool {
+        self.parser.peek_token_ref().token == Token::LParen
+    }
+
     /// Items between parentheses, with commas between them and perhaps after the last.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect_token(&Token::LParen)?;
@@ -124,6 +133,12 @@ impl Grammar<'_> {
             }
         }
         Ok(items)
+    }
+
+    /// A list of at least one item.
+    pub fn filled_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let items = self.list(item)?;
+        if items.is_empty() { Err(Error::invalid("the list is empty").at(&self.last_span())) } else { Ok(items) }
     }
 
     pub fn ident(&mut self) -> Result<Ident> {

@@ -3,6 +3,7 @@
 //! Lowering takes `sqlparser`'s nodes apart field by field, so a clause that weir lacks is refused here and can
 //! never be ignored later.
 
+mod alter;
 pub mod ast;
 mod create;
 mod dialect;
@@ -13,14 +14,16 @@ mod query;
 mod relation;
 mod script;
 mod secrets;
+mod show;
 mod statement;
 mod subquery;
 mod tokens;
 mod types;
+pub mod unparse;
 
 pub use grammar::parse;
 pub use script::Splitter;
-pub use secrets::mask_secrets;
+pub use secrets::{mask_secrets, masked_value};
 
 /// How deep parentheses, subqueries, views and types may nest.
 pub const MAX_NESTING: usize = 200;

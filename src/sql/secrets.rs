@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::unparse;
+
 /// An option whose key names a secret, or a password inside a URL. The last group that matches is the secret.
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let key = r"(?i-u:password|passwd|secret|token|credential|jaas|(?:api|access|private|account)[-._]?key|user-info)";
@@ -24,6 +26,13 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         }
         masked
     })
+}
+
+/// An option's value, with its secrets masked.
+pub fn masked_value(key: &str, value: &str) -> String {
+    let start = format!("{} = ", unparse::string(key));
+    let masked = mask_secrets(&(start.clone() + &unparse::string(value))).into_owned();
+    masked.get(start.len() + 1..masked.len() - 1).unwrap_or_default().replace("''", "'")
 }
 
 #[cfg(test)]

@@ -1,17 +1,17 @@
-//! The grammar of every statement but CREATE.
+//! The grammar of every statement but CREATE, ALTER, SHOW and DESCRIBE.
 
 use sqlparser::tokenizer::Token;
 
-use super::ast::{Ident, Insert, ObjectKind, Statement};
+use super::ast::{Definition, Ident, Insert, Lifetime, ObjectKind, PartitionSpec, Statement};
 use super::grammar::{Grammar, Words};
 use crate::error::Result;
 
-const FIRST_WORDS: [&str; 11] =
-    ["SELECT", "WITH", "VALUES", "INSERT", "CREATE", "DROP", "DESCRIBE", "SHOW", "SET", "RESET", "STOP"];
-const UNSUPPORTED: [&str; 14] = [
-    "ALTER", "USE", "EXPLAIN", "EXECUTE", "BEGIN", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD",
-    "CALL", "REPLACE",
+const FIRST_WORDS: [&str; 14] = [
+    "SELECT", "WITH", "VALUES", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE", "SET",
+    "RESET", "STOP",
 ];
+const UNSUPPORTED: [&str; 11] =
+    ["EXPLAIN", "EXECUTE", "BEGIN", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD", "CALL"];
 
 impl Grammar<'_> {
     pub fn statement(&mut self) -> Result<Statement> {
@@ -21,12 +21,23 @@ impl Grammar<'_> {
             self.insert()
         } else if self.eat("CREATE") {
             self.create()
+        } else if self.eat("REPLACE TABLE") {
+            self.replace_table()
+        } else if self.eat("ALTER") {
+            Ok(Statement::Define(self.alter()?.into()))
         } else if self.eat("DROP") {
-            let temporary = self.eat("TEMPORARY");
-            let (kind, if_exists) = (self.object_kind("DROP")?, self.eat("IF EXISTS"));
-            Ok(Statement::Drop { kind, name: self.object_name()?, temporary, if_exists })
+            Ok(Statement::Define(self.drop()?.into()))
+        } else if self.eat("USE") {
+            self.refuse("USE", &["MODULES"])?;
+            let is_catalog = self.eat_before_name("CATALOG");
+            let used = if is_catalog {
+                Definition::UseCatalog(self.ident()?)
+            } else {
+                Definition::UseDatabase(self.object_name()?)
+            };
+            Ok(Statement::Define(used.into()))
         } else if self.eat("DESCRIBE") || self.eat("DESC") {
-            Ok(Statement::Describe(self.object_name()?))
+            self.describe().map(Statement::Show)
         } else if self.eat("SHOW") {
             self.show()
         } else if self.eat("STOP JOB") {
@@ -56,15 +67,59 @@ impl Grammar<'_> {
         }
     }
 
-    pub fn object_kind(&mut self, verb: &str) -> Result<ObjectKind> {
-        self.refuse(verb, &["DATABASE", "CATALOG", "FUNCTION", "SYSTEM FUNCTION", "MATERIALIZED TABLE", "MODEL"])?;
+    /// TEMPORARY, or TEMPORARY SYSTEM before FUNCTION.
+    pub fn lifetime(&mut self) -> Lifetime {
+        match self.eat("TEMPORARY") {
+            true if self.parser.at_words("SYSTEM FUNCTION") && self.eat("SYSTEM") => Lifetime::System,
+            true => Lifetime::Temporary,
+            false => Lifetime::Permanent,
+        }
+    }
+
+    /// TABLE or VIEW. `others` is what else the verb could have had here.
+    pub fn object_kind(&mut self, verb: &str, others: &str) -> Result<ObjectKind> {
+        self.refuse(verb, &["MATERIALIZED TABLE", "MODEL"])?;
         if self.eat("TABLE") {
             Ok(ObjectKind::Table)
         } else if self.eat("VIEW") {
             Ok(ObjectKind::View)
         } else {
-            Err(self.expected("TABLE or VIEW"))
+            Err(self.expected(&format!("TABLE, VIEW{others}")))
         }
+    }
+
+    fn drop(&mut self) -> Result<Definition> {
+        if self.eat("CATALOG") {
+            return Ok(Definition::DropCatalog { if_exists: self.eat("IF EXISTS"), name: self.ident()? });
+        }
+        if self.eat("DATABASE") {
+            let (if_exists, name) = (self.eat("IF EXISTS"), self.object_name()?);
+            return Ok(Definition::DropDatabase {
+                name,
+                if_exists,
+                cascade: !self.eat("RESTRICT") && self.eat("CASCADE"),
+            });
+        }
+        let lifetime = self.lifetime();
+        if self.eat("FUNCTION") {
+            return Ok(Definition::DropFunction {
+                lifetime,
+                if_exists: self.eat("IF EXISTS"),
+                name: self.object_name()?,
+            });
+        }
+        let kind = self.object_kind("DROP", ", FUNCTION, DATABASE or CATALOG")?;
+        Ok(Definition::Drop { kind, lifetime, if_exists: self.eat("IF EXISTS"), name: self.object_name()? })
+    }
+
+    /// `PARTITION (column = value, ...)`, if that comes next.
+    pub fn partition_spec(&mut self) -> Result<Option<PartitionSpec>> {
+        let pair = |this: &mut Self| {
+            let column = this.ident()?;
+            this.expect_token(&Token::Eq)?;
+            Ok((column, this.expr()?))
+        };
+        self.eat("PARTITION").then(|| self.filled_list(pair)).transpose()
     }
 
     /// `'key' = 'value'`.
@@ -80,28 +135,9 @@ impl Grammar<'_> {
             self.expect("INTO")?;
         }
         let table = self.object_name()?;
-        self.refuse("INSERT with", &["PARTITION"])?;
-        let has_columns = self.parser.peek_token_ref().token == Token::LParen && !self.at_query(1);
+        let partition = self.partition_spec()?.unwrap_or_default();
+        let has_columns = self.at_list() && !self.at_query(1);
         let columns = if has_columns { self.list(Self::ident)? } else { Vec::new() };
-        Ok(Statement::Insert(Insert { table, columns, overwrite, query: self.query()? }.into()))
-    }
-
-    fn show(&mut self) -> Result<Statement> {
-        let kind = if self.eat("JOBS") {
-            return Ok(Statement::ShowJobs);
-        } else if self.eat("TABLES") {
-            ObjectKind::Table
-        } else if self.eat("VIEWS") {
-            ObjectKind::View
-        } else {
-            let others =
-                ["CATALOGS", "DATABASES", "CURRENT", "CREATE", "COLUMNS", "FUNCTIONS", "PARTITIONS", "MODULES"];
-            self.refuse("SHOW", &others)?;
-            return Err(self.expected("TABLES, VIEWS or JOBS"));
-        };
-        let negated = self.parser.at_words("NOT LIKE");
-        let like =
-            if self.eat("NOT LIKE") || self.eat("LIKE") { Some((self.string("a pattern")?, negated)) } else { None };
-        Ok(Statement::ShowObjects { kind, like })
+        Ok(Statement::Insert(Insert { table, partition, columns, overwrite, query: self.query()? }.into()))
     }
 }

@@ -49,6 +49,7 @@ pub const CONNECTOR: Connector = Connector {
     options: &[RATE, ROWS, KIND, START, END, MIN, MAX, MAX_PAST, LENGTH, VARY_LENGTH, NULL_RATE],
     format: |_| Ok(None),
     source: Some(SourceFactory {
+        metadata: &[],
         describe: |table| {
             Ok(SourceTraits { bounded: Recipe::of(table, Zone::UTC)?.rows.is_some(), live: true, updating: false })
         },

@@ -62,7 +62,7 @@ pub fn opening_of(path: &Path, size: u64, opener: &dyn Opener, encoding: &'stati
     while head.len() <= MAX_RECORD_BYTES {
         let start = head.len() as u64;
         read(path, start..size.min(start + start.max(OVERRUN)), &mut head)?;
-        if Encoding::for_bom(&head).map_or(encoding, |(marked, _)| marked) != UTF_8 {
+        if opener.binary().is_none() && Encoding::for_bom(&head).map_or(encoding, |(marked, _)| marked) != UTF_8 {
             break;
         }
         if let Some(opening) = Opening::find(opener, &path.to_string_lossy(), &head, head.len() as u64 == size)? {

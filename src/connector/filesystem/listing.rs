@@ -7,10 +7,10 @@ use crate::catalog::whole_match;
 use crate::error::{Error, Result};
 use crate::sql::ast::Ident;
 
-/// Each file at or under `path` with its size, in name order.
-pub fn files(path: &Path, pattern: Option<&Ident>) -> Result<Vec<(PathBuf, u64)>> {
+/// Each file at or under `path` with its size, in name order. A name with a `shown` start is never hidden.
+pub fn files(path: &Path, pattern: Option<&Ident>, shown: &[Vec<u8>]) -> Result<Vec<(PathBuf, u64)>> {
     let mut found = Vec::new();
-    walk(path, &mut Vec::new(), &mut found).map_err(|error| match path.exists() {
+    walk(path, shown, &mut Vec::new(), &mut found).map_err(|error| match path.exists() {
         true => error,
         false => missing(path, error),
     })?;
@@ -38,12 +38,13 @@ fn missing(path: &Path, error: Error) -> Error {
 }
 
 /// Whether a table leaves out an entry of its directory, as it does with work in progress.
-fn is_hidden(entry: &fs::DirEntry) -> bool {
-    matches!(entry.file_name().as_encoded_bytes().first(), Some(b'.' | b'_'))
+fn is_hidden(entry: &fs::DirEntry, shown: &[Vec<u8>]) -> bool {
+    let name = entry.file_name().into_encoded_bytes();
+    matches!(name.first(), Some(b'.' | b'_')) && !shown.iter().any(|start| name.starts_with(start))
 }
 
 /// `within` holds the directories that are being walked, so that a link back to one is not followed.
-fn walk(path: &Path, within: &mut Vec<PathBuf>, found: &mut Vec<(PathBuf, u64)>) -> Result<()> {
+fn walk(path: &Path, shown: &[Vec<u8>], within: &mut Vec<PathBuf>, found: &mut Vec<(PathBuf, u64)>) -> Result<()> {
     let failed = |error| Error::io(format!("read {}", path.display()), &error);
     let metadata = path.metadata().map_err(failed)?;
     if metadata.is_file() {
@@ -55,10 +56,11 @@ fn walk(path: &Path, within: &mut Vec<PathBuf>, found: &mut Vec<(PathBuf, u64)>)
         return Ok(());
     }
     let entries = fs::read_dir(path).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(failed)?;
-    let mut children: Vec<PathBuf> = entries.iter().filter(|entry| !is_hidden(entry)).map(fs::DirEntry::path).collect();
+    let mut children: Vec<PathBuf> =
+        entries.iter().filter(|entry| !is_hidden(entry, shown)).map(fs::DirEntry::path).collect();
     children.sort_unstable();
     within.push(real);
-    children.iter().try_for_each(|child| walk(child, within, found))?;
+    children.iter().try_for_each(|child| walk(child, shown, within, found))?;
     within.pop();
     Ok(())
 }

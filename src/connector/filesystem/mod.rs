@@ -1,21 +1,29 @@
 //! The `filesystem` connector: files, directories of files, and pipes.
 
 mod chained_split;
+mod file_columns;
 mod file_split;
 mod listing;
+mod partition;
+mod partitioned_sink;
 mod pipe_split;
 mod sink;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Connector, Reading, SinkFactory, SourceFactory, Splits, shape};
-use crate::catalog::OptionType::Text;
-use crate::catalog::{OptionSpec, SourceTraits, Table};
+use self::file_columns::{FileColumns, METADATA, is_in_files};
+use super::{Connector, NAME, Reading, SinkFactory, SourceFactory, Splits};
+use crate::catalog::OptionType::{Choice, Duration, Flag, Text};
+use crate::catalog::{NO_EFFECT, OptionSpec, Settings, SourceTraits, Table};
+use crate::data::Column;
 use crate::error::{Error, Result, listed, quoted};
-use crate::format::{FORMATS, Format, Opener};
+use crate::format::{FORMATS, Format, Opener, Shape, encoding_named};
+
+pub use partition::name as partition_name;
 
 /// The path that means standard input.
 const STDIN: &str = "-";
@@ -35,13 +43,50 @@ const PATTERN: OptionSpec = OptionSpec::new(
     Text,
     "Read only the files whose whole absolute path matches this regular expression.",
 );
+const DEFAULT_PARTITION: OptionSpec = OptionSpec::new(
+    "partition.default-name",
+    Text,
+    "What stands for NULL or an empty string in a partition's directory.",
+)
+.or("__DEFAULT_PARTITION__");
+const COMMIT_POLICY: OptionSpec = OptionSpec::new(
+    "sink.partition-commit.policy.kind",
+    Choice(&["success-file"]),
+    "Put an empty file in each partition that an INSERT wrote, when it ends. It needs bounded input.",
+);
+const SUCCESS_FILE: OptionSpec =
+    OptionSpec::new("sink.partition-commit.success-file.name", Text, "The name of that file.").or("_SUCCESS");
+const AT_THE_END: &str = "Has no effect, since partitions are committed when the input ends.";
+const ONE_PART: &str = "Has no effect, since an INSERT writes one part file to a directory.";
 
 pub const CONNECTOR: Connector = Connector {
     name: "filesystem",
-    summary: "Reads and writes files.",
-    options: &[PATH, FORMAT, ENCODING, PATTERN],
+    summary: "Reads and writes files. Its METADATA keys are `file.path`, `file.name`, `file.size` and `file.modification-time`.",
+    options: &[
+        PATH,
+        FORMAT,
+        ENCODING,
+        PATTERN,
+        DEFAULT_PARTITION,
+        COMMIT_POLICY,
+        SUCCESS_FILE,
+        OptionSpec::new("sink.partition-commit.trigger", Choice(&["process-time", "partition-time"]), AT_THE_END),
+        OptionSpec::new("sink.partition-commit.delay", Duration, AT_THE_END),
+        OptionSpec::new("sink.partition-commit.watermark-time-zone", Text, AT_THE_END),
+        OptionSpec::new("partition.time-extractor.kind", Choice(&["default"]), AT_THE_END),
+        OptionSpec::new("partition.time-extractor.timestamp-pattern", Text, AT_THE_END),
+        OptionSpec::new("partition.time-extractor.timestamp-formatter", Text, AT_THE_END),
+        OptionSpec::new("sink.rolling-policy.file-size", Text, ONE_PART),
+        OptionSpec::new("sink.rolling-policy.rollover-interval", Duration, ONE_PART),
+        OptionSpec::new("sink.rolling-policy.inactivity-interval", Duration, ONE_PART),
+        OptionSpec::new("sink.rolling-policy.check-interval", Duration, ONE_PART),
+        OptionSpec::new("auto-compaction", Flag, ONE_PART),
+        OptionSpec::new("compaction.file-size", Text, ONE_PART),
+        OptionSpec::new("sink.shuffle-by-partition.enable", Flag, NO_EFFECT),
+        OptionSpec::new("source.report-statistics", Choice(&["ALL", "NONE"]), NO_EFFECT),
+    ],
     format: |table| format_of(table).map(Some),
-    source: Some(SourceFactory { describe, open }),
+    source: Some(SourceFactory { metadata: METADATA, describe, open }),
     sink: Some(SinkFactory { takes_updates: false, keeps_history: true, prints: false, open: sink::open }),
 };
 
@@ -81,11 +126,37 @@ fn format_of(table: &Table) -> Result<&'static Format> {
 }
 
 fn encoding_of(table: &Table) -> Result<&'static Encoding> {
-    let Some(name) = table.options.given(ENCODING.key) else { return Ok(UTF_8) };
-    Encoding::for_label_no_replacement(name.text.as_bytes()).ok_or_else(|| {
-        let error = Error::invalid(format!("{} is not an encoding", quoted(&name.text))).at(&name.span);
-        error.hint("use a name such as 'windows-1252', 'EUC-KR' or 'UTF-16LE'")
+    table.options.given(ENCODING.key).map_or(Ok(UTF_8), encoding_named)
+}
+
+/// The table as its files hold it.
+fn shape(table: &Table, settings: &Settings) -> Result<Shape> {
+    partition::check_types(table)?;
+    let in_files = table.columns.iter().enumerate().filter(|(position, _)| is_in_files(table, *position));
+    Ok(Shape {
+        columns: in_files.map(|(_, column)| Column::new(&column.name, column.ty.clone())).collect(),
+        options: table.options.clone(),
+        zone: settings.zone(),
+        has_primary_key: !table.primary_key.is_empty(),
     })
+}
+
+/// The table's files at or under `path`, with their sizes.
+fn list(table: &Table, path: &Path) -> Result<Vec<(PathBuf, u64)>> {
+    // As in Flink, a partitioned table has no directory until it has a partition.
+    if !table.partition_keys.is_empty() && path.try_exists().is_ok_and(|exists| !exists) {
+        return Ok(Vec::new());
+    }
+    let partitions: Vec<_> = table.partition_keys.iter().map(|key| partition::prefix(&table.columns[*key])).collect();
+    listing::files(path, table.options.given(PATTERN.key), &partitions)
+}
+
+/// The names of the partitions that have a file.
+pub fn stored_partitions(table: &Table, settings: &Settings) -> Result<BTreeSet<String>> {
+    match table.options.is(&NAME, CONNECTOR.name) {
+        true => partition::stored(table, &path_of(table)?, settings.zone()),
+        false => Ok(BTreeSet::new()),
+    }
 }
 
 /// Whether the path is something other than a file or a directory, whose bytes come as they are written.
@@ -107,9 +178,9 @@ struct Decoding {
 }
 
 fn open(reading: &Reading) -> Result<Splits> {
-    let Reading { table, columns, settings } = reading;
-    let opener =
-        (format_of(table)?.opener)(&shape(table, settings), columns).map_err(|error| error.at(&table.name.span))?;
+    let (Reading { table, settings, .. }, columns) = (reading, FileColumns::new(reading));
+    let opener = shape(table, settings).and_then(|shape| (format_of(table)?.opener)(&shape, &columns.decoded));
+    let opener = opener.map_err(|error| error.at(&table.name.span))?;
     let decoding = Arc::new(Decoding { opener, encoding: encoding_of(table)?, chunk_bytes: settings.chunk_bytes() });
     let (path, at_path) = (path_of(table)?, |error: Error| {
         table.options.given(PATH.key).into_iter().fold(error, |error, path| error.at(&path.span))
@@ -119,9 +190,11 @@ fn open(reading: &Reading) -> Result<Splits> {
         return Err(at_path(error.hint("pass the statements with -c or -f")));
     }
     if is_pipe(&path) {
-        return Ok(vec![pipe_split::open(&path, &decoding).map_err(at_path)?]);
+        let split = pipe_split::open(&path, &decoding).and_then(|split| columns.add_to(split, &path, &path));
+        return Ok(vec![split.map_err(at_path)?]);
     }
-    let files = listing::files(&path, table.options.given(PATTERN.key)).map_err(at_path)?;
-    let splits = files.into_iter().map(|(path, size)| file_split::open(path, size, &decoding)).collect();
+    let open =
+        |(file, size): (PathBuf, u64)| columns.add_to(file_split::open(file.clone(), size, &decoding), &path, &file);
+    let splits = list(table, &path).and_then(|files| files.into_iter().map(open).collect()).map_err(at_path)?;
     Ok(if format_of(table)?.is_changelog { chained_split::chain(splits) } else { splits })
 }

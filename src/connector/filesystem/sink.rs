@@ -13,11 +13,50 @@ use encoding_rs::UTF_8;
 use tempfile::NamedTempFile;
 
 use super::file_split::opening_of;
-use super::{PATTERN, encoding_of, format_by_extension, format_of, is_pipe, listing, path_of};
-use crate::connector::{Sink, Writing, shape};
+use super::{encoding_of, format_by_extension, format_of, is_pipe, list, partitioned_sink, path_of, shape};
+use crate::connector::{Sink, Writing};
 use crate::data::ChangeBatch;
 use crate::error::{Error, Result};
 use crate::format::{Encoder, Format, Shape, csv};
+
+/// What the names of work in progress start with, so that no table reads it.
+pub const HIDDEN_PREFIX: &str = ".weir-";
+
+/// The directories that an INSERT has made, the innermost last.
+#[derive(Default)]
+pub struct NewFolders(Vec<PathBuf>);
+
+impl NewFolders {
+    pub fn make(&mut self, folder: &Path) -> io::Result<()> {
+        let new: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+        self.0.extend(new.into_iter().rev().map(PathBuf::from));
+        fs::create_dir_all(folder)
+    }
+
+    /// Only an empty directory can be removed, so rows that were added stay.
+    pub fn remove_empty(&self) {
+        self.0.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
+/// Names sort by time, so a table is read in the order in which it was written.
+fn part_name(format: &Format) -> String {
+    let (time, extension) = (chrono::Utc::now().format("%Y%m%dT%H%M%S%6f"), format.extensions[0]);
+    format!("part-{time}-{:08x}.{extension}", fastrand::u32(..))
+}
+
+/// Adds rows to a file: all of them, or none. An empty file gets the header first.
+pub fn append(target: &Path, header: &[u8], rows: &mut impl io::Read) -> io::Result<()> {
+    let mut file = File::options().read(true).append(true).create(true).open(target)?;
+    file.lock()?;
+    let (length, mut last) = (file.metadata()?.len(), [0]);
+    let lead: &[u8] = match length.checked_sub(1) {
+        None => header,
+        Some(end) => file.read_exact_at(&mut last, end).map(|()| if last == *b"\n" { &b""[..] } else { b"\n" })?,
+    };
+    let added = file.write_all(lead).and_then(|()| io::copy(rows, &mut file));
+    added.map(drop).inspect_err(|_| drop(file.set_len(length)))
+}
 
 struct FileSink {
     encoder: Arc<dyn Encoder>,
@@ -27,19 +66,21 @@ struct FileSink {
     staged: Option<NamedTempFile>,
     /// With INSERT OVERWRITE, the files that go once the new one is in place.
     replaced: Option<Vec<PathBuf>>,
-    /// The directories that were made for the table, the innermost first.
-    created: Vec<PathBuf>,
+    created: NewFolders,
 }
 
 pub fn open(writing: &Writing) -> Result<Box<dyn Sink>> {
     let Writing { table, overwrite, bounded, settings } = *writing;
-    let (path, format, mut shape) = (path_of(table)?, format_of(table)?, shape(table, settings));
+    let (path, format, mut shape) = (path_of(table)?, format_of(table)?, shape(table, settings)?);
     if is_pipe(&path) || encoding_of(table)? != UTF_8 {
         let what = if is_pipe(&path) { "writing to a pipe or a device" } else { "writing any encoding but UTF-8" };
         return Err(Error::unsupported(what).hint("SELECT the rows and redirect weir's output"));
     }
     if overwrite && !bounded {
         return Err(Error::invalid("INSERT OVERWRITE needs input that ends").hint("use INSERT INTO"));
+    }
+    if !table.partition_keys.is_empty() {
+        return partitioned_sink::open(writing, path, part_name(format), (format.encoder)(&shape)?);
     }
     let is_one_file = path.is_file() || (!path.is_dir() && format_by_extension(&path).is_some());
     if is_one_file {
@@ -50,20 +91,15 @@ pub fn open(writing: &Writing) -> Result<Box<dyn Sink>> {
         // Through a link, so that the link stays one.
         (path.canonicalize().unwrap_or(path.clone()), encoder.header())
     } else {
-        // Names sort by time, so a table is read in the order in which it was written.
-        let (time, extension) = (chrono::Utc::now().format("%Y%m%dT%H%M%S%6f"), format.extensions[0]);
-        (path.join(format!("part-{time}-{:08x}.{extension}", fastrand::u32(..))), Vec::new())
+        (path.join(part_name(format)), Vec::new())
     };
     let replaced = match overwrite {
-        true if path.is_dir() => {
-            Some(listing::files(&path, table.options.given(PATTERN.key))?.into_iter().map(|(file, _)| file).collect())
-        }
+        true if path.is_dir() => Some(list(table, &path)?.into_iter().map(|(file, _)| file).collect()),
         true => Some(Vec::new()),
         false => check_appendable(&target, format, &shape).map(|()| None)?,
     };
     let folder = Path::new(".").join(target.parent().unwrap_or(&target));
-    let created = folder.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
-    let mut sink = FileSink { encoder, target, header, staged: None, replaced, created };
+    let mut sink = FileSink { encoder, target, header, staged: None, replaced, created: NewFolders::default() };
     sink.prepare(&folder, bounded).map_err(|error| sink.failed(&error))?;
     Ok(Box::new(sink))
 }
@@ -87,12 +123,13 @@ impl FileSink {
     }
 
     fn prepare(&mut self, folder: &Path, bounded: bool) -> io::Result<()> {
-        fs::create_dir_all(folder)?;
+        self.created.make(folder)?;
         if !bounded {
             return self.append(&mut io::empty());
         }
         let mut builder = tempfile::Builder::new();
-        let mut staged = builder.prefix(".weir-").permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut staged =
+            builder.prefix(HIDDEN_PREFIX).permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
         if let Ok(existing) = self.target.metadata() {
             staged.as_file().set_permissions(existing.permissions())?;
         }
@@ -101,17 +138,8 @@ impl FileSink {
         Ok(())
     }
 
-    /// Adds rows to the target: all of them, or none.
     fn append(&self, rows: &mut impl io::Read) -> io::Result<()> {
-        let mut file = File::options().read(true).append(true).create(true).open(&self.target)?;
-        file.lock()?;
-        let (length, mut last) = (file.metadata()?.len(), [0]);
-        let lead: &[u8] = match length.checked_sub(1) {
-            None => &self.header,
-            Some(end) => file.read_exact_at(&mut last, end).map(|()| if last == *b"\n" { &b""[..] } else { b"\n" })?,
-        };
-        let added = file.write_all(lead).and_then(|()| io::copy(rows, &mut file));
-        added.map(drop).inspect_err(|_| drop(file.set_len(length)))
+        append(&self.target, &self.header, rows)
     }
 
     fn commit(&mut self, staged: NamedTempFile) -> io::Result<()> {
@@ -149,8 +177,7 @@ impl Sink for FileSink {
         match self.staged.take().filter(|_| complete) {
             Some(staged) => self.commit(staged).map_err(|error| self.failed(&error)),
             None => {
-                // Only an empty directory can be removed, so rows that were added stay.
-                self.created.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+                self.created.remove_empty();
                 Ok(())
             }
         }

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::careful::{Next, Record, Records};
 use super::decode::CsvDecoder;
-use super::{DELIMITER, Dialect, SKIP_FIRST};
-use crate::data::ColumnBuilder;
-use crate::error::{Error, Result};
+use super::{DELIMITER, DROP_EXTRA, Dialect, LENIENT, SKIP_FIRST};
+use crate::data::{Column, ColumnBuilder};
+use crate::error::{Error, Result, listed, quoted};
 use crate::format::cell::push_cell;
 use crate::format::{Fault, Layout, Opener, Shape};
 
@@ -70,15 +70,40 @@ impl CsvOpener {
         cells.collect::<Result<_, _>>().map(Some)
     }
 
+    fn fits(&self, column: &Column, text: &str) -> bool {
+        let kind = &column.ty.kind;
+        kind.is_nested() || push_cell(&mut ColumnBuilder::new(kind, 1), kind, text, self.shape.zone)
+    }
+
+    /// Fails if the first row names most of the columns and cannot be data, as when one name is misspelt.
+    fn check_near_header(&self, head: &str, dialect: Dialect) -> Result<(), Fault> {
+        let (columns, mut record) = (&self.shape.columns, Record::default());
+        if let Next::End | Next::Unclosed(_) = Records::new(head, dialect).read(&mut record) {
+            return Ok(());
+        }
+        let names: HashSet<String> = record.texts().map(loosely).collect();
+        let lacking: Vec<&Column> = columns.iter().filter(|column| !names.contains(&loosely(&column.name))).collect();
+        let has_room = self.shape.options.flag(&DROP_EXTRA) || record.texts().skip(columns.len()).all(str::is_empty);
+        let is_data = record.len() >= columns.len()
+            && has_room
+            && columns.iter().zip(record.texts()).all(|(column, text)| self.fits(column, text));
+        if is_data || lacking.is_empty() || 2 * lacking.len() >= columns.len() {
+            return Ok(());
+        }
+        let lacking = listed(lacking.iter().map(|column| format!("`{}`", column.name)));
+        let error = Error::invalid(format!("the first row looks like a header, but it lacks {lacking}")).hint(format!(
+            "it has {}; name the columns as it does, or set '{}' = 'true' to read them by position",
+            listed(record.texts().map(quoted)),
+            SKIP_FIRST.key
+        ));
+        Err(Fault { offset: record.start(), error })
+    }
+
     /// A title may be padded to the table's width, so one string alone is not enough.
     fn is_data(&self, record: &Record) -> bool {
         let filled = || self.shape.columns.iter().zip(record.texts()).filter(|(_, text)| !text.trim().is_empty());
-        let fits = |(column, text): &(&crate::data::Column, &str)| {
-            let kind = &column.ty.kind;
-            kind.is_nested() || push_cell(&mut ColumnBuilder::new(kind, 1), kind, text, self.shape.zone)
-        };
         let typed = || filled().filter(|(column, _)| !column.ty.kind.is_text());
-        typed().any(|cell| fits(&cell))
+        typed().any(|(column, text)| self.fits(column, text))
             || (typed().next().is_none() && filled().count() >= self.shape.columns.len().min(2))
     }
 
@@ -118,8 +143,9 @@ impl Opener for CsvOpener {
     fn open(&self, head: &str, is_all: bool) -> Result<Option<Layout>, Fault> {
         let given = self.shape.options.character(&DELIMITER);
         let mut best = None;
-        for delimiter in given.as_ref().map_or(&b",;\t|"[..], std::slice::from_ref) {
-            let dialect = Dialect { delimiter: *delimiter, ..self.dialect };
+        let delimiters = given.as_ref().map_or(&b",;\t|"[..], std::slice::from_ref);
+        let mut dialects = delimiters.iter().map(|delimiter| Dialect { delimiter: *delimiter, ..self.dialect });
+        for dialect in dialects.clone() {
             let (finding, first_end, seen_enough) = self.examine(head, dialect)?;
             // One column fits any delimiter that its rows lack, so there only a header speaks against the comma.
             let counts = self.shape.columns.len() > 1 || matches!(finding, Finding::Certain(_, Some(_)));
@@ -136,6 +162,9 @@ impl Opener for CsvOpener {
             return Ok(None);
         };
         let header = if let Finding::Certain(_, header) = finding { header } else { None };
+        if header.is_none() && !self.shape.options.flag(&SKIP_FIRST) && !self.shape.options.flag(&LENIENT) {
+            dialects.try_for_each(|dialect| self.check_near_header(head, dialect))?;
+        }
         let skip_first = if self.shape.options.flag(&SKIP_FIRST) { first_end } else { 0 };
         let in_order = header.as_ref().is_none_or(|header| header.cells.iter().copied().eq(0..header.width));
         Ok(Some(Layout {

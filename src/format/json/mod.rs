@@ -7,8 +7,8 @@ mod value;
 use std::sync::Arc;
 
 use super::Format;
-use crate::catalog::OptionSpec;
 use crate::catalog::OptionType::{Choice, Flag, Text};
+use crate::catalog::{NO_EFFECT, OptionSpec};
 
 pub(super) use decode::{Convention, JsonDecoder, Records, Rows};
 pub use encode::for_results;
@@ -52,11 +52,7 @@ pub const FORMAT: Format = Format {
         NULL_KEY,
         OMIT_NULLS,
         PLAIN_DECIMALS,
-        OptionSpec::new(
-            "json.decode.json-parser.enabled",
-            Flag,
-            "Accepted for scripts written for Flink, where it tunes only speed.",
-        ),
+        OptionSpec::new("json.decode.json-parser.enabled", Flag, NO_EFFECT),
     ],
     opener: |shape, wanted| Ok(Arc::new(JsonDecoder::new(FORMAT.name, shape, wanted, decode::Objects))),
     encoder: |shape| Ok(encode::for_files(shape)),

@@ -2,27 +2,19 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashSet;
-
 use super::expr::ExprBinder;
 use super::scope::Scope;
 use super::{Binder, Columns};
-use crate::catalog::{Options, Table, TableColumn, find_name};
+pub use crate::catalog::check_unique;
+use crate::catalog::{Options, Table, TableColumn};
 use crate::data::{Column, TypeKind, Value};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::plan::{Clock, EventTime, Field, Node, Plan, Scan};
 use crate::sql::MAX_COLUMNS;
-use crate::sql::ast::{self, ColumnBody, Ident};
+use crate::sql::ast::{self, ColumnBody, Ident, TableDefinition};
 
-pub fn check_unique<'a>(mut names: impl Iterator<Item = &'a Ident>) -> Result<()> {
-    let mut seen = HashSet::new();
-    let repeated = names.find(|name| !seen.insert(&name.text));
-    repeated
-        .map_or(Ok(()), |name| Err(Error::invalid(format!("column `{}` is listed twice", name.text)).at(&name.span)))
-}
-
-fn scope_of(columns: &[Column]) -> Scope {
+pub fn scope_of(columns: &[Column]) -> Scope {
     Scope::new(
         None,
         columns.iter().enumerate().map(|(index, column)| (column.name.clone(), Expr::column(index, column.ty.clone()))),
@@ -30,54 +22,46 @@ fn scope_of(columns: &[Column]) -> Scope {
 }
 
 impl Binder<'_> {
-    /// The table that a CREATE TABLE declares. `from_query` are the columns of its AS query, if it has one.
-    pub fn declare(&self, create: &ast::CreateTable, from_query: &[Column]) -> Result<Table> {
-        let name = &create.creation.name.name;
-        if let Some(column) = create.columns.first().filter(|_| create.query.is_some()) {
-            let error = Error::unsupported("a column list in CREATE TABLE AS").at(&column.name.span);
-            return Err(error.hint("name and CAST the columns in the query"));
-        }
-        if let Some(column) = from_query.iter().find(|column| column.ty.kind == TypeKind::Null) {
-            let error =
-                Error::invalid(format!("column `{}` is a bare NULL and has no type", column.name)).at(&name.span);
-            return Err(error.hint("write CAST(NULL AS STRING), or another type"));
-        }
-        check_unique(create.columns.iter().map(|column| &column.name))?;
-        let declared = create.columns.iter().map(|column| {
-            let (ty, computed) = match &column.body {
-                ColumnBody::Physical(ty) => (ty.clone(), None),
-                ColumnBody::Computed(expr) => (TypeKind::Null.nullable(), Some(expr.clone())),
-            };
-            TableColumn { name: column.name.text.clone(), ty, computed, comment: column.comment.clone() }
-        });
-        let queried = from_query.iter().cloned().map(|Column { name, ty }| TableColumn {
-            name,
-            ty,
-            computed: None,
-            comment: None,
-        });
-        let columns: Vec<TableColumn> = declared.chain(queried).collect();
-        if !(1..=MAX_COLUMNS).contains(&columns.len()) {
+    /// Checks a definition and makes its table.
+    pub fn declare(&self, name: &Ident, mut definition: TableDefinition) -> Result<Table> {
+        if !(1..=MAX_COLUMNS).contains(&definition.schema.columns.len()) {
             let error = Error::invalid(format!("a table needs from 1 to {MAX_COLUMNS} columns")).at(&name.span);
             return Err(error.hint(format!("list them after its name: CREATE TABLE {} (id INT, ...)", name.text)));
         }
-        let mut options = Options::default();
-        create.options.iter().for_each(|(key, value)| options.set(key.clone(), value.clone()));
-        let mut table = Table { name: name.clone(), columns, watermark: None, primary_key: Vec::new(), options };
-
-        check_unique(create.primary_key.iter())?;
-        for key in &create.primary_key {
-            let index = position(&table, key)?;
-            if table.columns[index].computed.is_some() {
-                return Err(Error::invalid("a computed column cannot be in the primary key").at(&key.span));
+        check_unique(definition.schema.columns.iter().map(|column| &column.name))?;
+        let key_names = definition.schema.primary_key.as_ref().map_or(&[][..], |key| &key.columns);
+        let primary_key = plain_columns(&definition, key_names, "the primary key")?;
+        let partition_keys = plain_columns(&definition, &definition.partition_keys, "PARTITIONED BY")?;
+        for key in &primary_key {
+            // As in Flink, it stays NOT NULL when the key is dropped.
+            if let ColumnBody::Physical(ty) = &mut definition.schema.columns[*key].body {
+                ty.nullable = false;
             }
-            table.columns[index].ty.nullable = false;
-            table.primary_key.push(index);
         }
+        let columns = definition.schema.columns.iter().map(|column| {
+            let (ty, computed, metadata) = match &column.body {
+                ColumnBody::Physical(ty) => (ty.clone(), None, None),
+                ColumnBody::Metadata { ty, key, .. } => {
+                    (ty.clone(), None, Some(key.as_ref().unwrap_or(&column.name).clone()))
+                }
+                ColumnBody::Computed(expr) => (TypeKind::Null.nullable(), Some(expr.clone()), None),
+            };
+            TableColumn { name: column.name.text.clone(), ty, computed, metadata }
+        });
+        let mut table = Table {
+            name: name.clone(),
+            columns: columns.collect(),
+            watermark: None,
+            primary_key,
+            partition_keys,
+            options: Options::of(&definition.properties.options),
+            definition: definition.clone(),
+            added_partitions: Default::default(),
+        };
         let exprs = self.column_exprs(&table)?;
         table.columns.iter_mut().zip(&exprs).for_each(|(column, (_, expr))| column.ty = expr.ty.clone());
-        if let Some(ast::Watermark { column, expr }) = &create.watermark {
-            let index = position(&table, column)?;
+        if let Some(ast::Watermark { column, expr }) = &definition.schema.watermark {
+            let index = definition.position(column)?;
             let time = &exprs[index].1;
             if time.ty.kind.timestamp_precision().is_none() || time.is_call_of("PROCTIME") {
                 let what =
@@ -176,9 +160,16 @@ impl Binder<'_> {
     }
 }
 
-fn position(table: &Table, name: &Ident) -> Result<usize> {
-    let names = || table.columns.iter().map(|column| column.name.as_str());
-    find_name(name, names().zip(0..))?.ok_or_else(|| {
-        Error::invalid(format!("the table has no column `{}`", name.text)).at(&name.span).suggest(&name.text, names())
-    })
+/// The positions of the columns that `clause` names, each of which must be a part of the row itself.
+fn plain_columns(definition: &TableDefinition, names: &[Ident], clause: &str) -> Result<Vec<usize>> {
+    let positions: Vec<usize> = names.iter().map(|name| definition.position(name)).collect::<Result<_>>()?;
+    let mut declared = Vec::new();
+    for (name, position) in names.iter().zip(&positions) {
+        let column = &definition.schema.columns[*position];
+        if !matches!(column.body, ColumnBody::Physical(_)) {
+            return Err(Error::invalid(format!("a computed or METADATA column cannot be in {clause}")).at(&name.span));
+        }
+        declared.push(Ident { text: column.name.text.clone(), span: name.span.clone() });
+    }
+    check_unique(declared.iter()).map(|()| positions)
 }
