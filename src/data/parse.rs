@@ -116,7 +116,7 @@ pub fn timestamp(text: &str) -> Option<(Moment, Option<i64>)> {
 
 /// The layout that nearly every file has, read without a loop.
 #[inline]
-fn iso_timestamp(text: &[u8]) -> Option<Moment> {
+pub fn iso_timestamp(text: &[u8]) -> Option<Moment> {
     let (head, fraction) = text.split_first_chunk::<19>()?;
     let digits = head.map(|byte| u32::from(byte.wrapping_sub(b'0')));
     let all_digits =

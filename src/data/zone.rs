@@ -1,10 +1,60 @@
 //! Time zones: from an instant to the time on a wall clock, and back.
 
+use std::fmt::Write;
+
 use chrono::{LocalResult, Offset, TimeZone};
-use chrono_tz::Tz;
+use chrono_tz::{OffsetName, Tz};
 
 use super::time::{Moment, SECONDS_PER_DAY};
 use crate::error::{Error, Result, quoted};
+
+/// Java's short names for regions.
+const ALIASES: &[(&str, Tz)] = &[
+    ("ACT", Tz::Australia__Darwin),
+    ("AET", Tz::Australia__Sydney),
+    ("AGT", Tz::America__Argentina__Buenos_Aires),
+    ("ART", Tz::Africa__Cairo),
+    ("AST", Tz::America__Anchorage),
+    ("BET", Tz::America__Sao_Paulo),
+    ("BST", Tz::Asia__Dhaka),
+    ("CAT", Tz::Africa__Harare),
+    ("CNT", Tz::America__St_Johns),
+    ("CST", Tz::America__Chicago),
+    ("CTT", Tz::Asia__Shanghai),
+    ("EAT", Tz::Africa__Addis_Ababa),
+    ("ECT", Tz::Europe__Paris),
+    ("IET", Tz::America__Indiana__Indianapolis),
+    ("IST", Tz::Asia__Kolkata),
+    ("JST", Tz::Asia__Tokyo),
+    ("MIT", Tz::Pacific__Apia),
+    ("NET", Tz::Asia__Yerevan),
+    ("NST", Tz::Pacific__Auckland),
+    ("PLT", Tz::Asia__Karachi),
+    ("PNT", Tz::America__Phoenix),
+    ("PRT", Tz::America__Puerto_Rico),
+    ("PST", Tz::America__Los_Angeles),
+    ("SST", Tz::Pacific__Guadalcanal),
+    ("VST", Tz::Asia__Ho_Chi_Minh),
+];
+
+/// Hours east of UTC.
+const ABBREVIATIONS: &[(&str, i64)] = &[
+    ("PST", -8),
+    ("PDT", -7),
+    ("MST", -7),
+    ("MDT", -6),
+    ("CST", -6),
+    ("CDT", -5),
+    ("EST", -5),
+    ("EDT", -4),
+    ("BST", 1),
+    ("CET", 1),
+    ("CEST", 2),
+    ("EET", 2),
+    ("EEST", 3),
+    ("ICT", 7),
+    ("KST", 9),
+];
 
 /// A time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,18 +72,46 @@ impl Zone {
 
     /// Reads `Asia/Seoul`, `UTC` or `GMT+07:00`.
     pub(crate) fn parse(name: &str) -> Result<Zone> {
+        Zone::find(name).ok_or_else(|| {
+            Error::invalid(format!("{} is not a time zone", quoted(name)))
+                .suggest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
+                .hint("use a name such as 'Asia/Seoul', or an offset such as 'GMT+07:00'")
+        })
+    }
+
+    /// Like `parse`, and also reads Java's short names for regions, such as `PST`.
+    pub(crate) fn parse_with_aliases(name: &str) -> Result<Zone> {
+        Zone::of_alias(name).map_or_else(|| Zone::parse(name), Ok)
+    }
+
+    /// A zone as it stands beside a time, where `PST` is an offset even in summer.
+    pub(crate) fn of_abbreviation(name: &str) -> Option<Zone> {
+        let fixed = ABBREVIATIONS.iter().find(|(known, _)| *known == name);
+        fixed
+            .map(|(_, hours)| Zone(Rule::Fixed(hours * 3600)))
+            .or_else(|| Zone::find(name).or_else(|| Zone::of_alias(name)))
+    }
+
+    fn of_alias(name: &str) -> Option<Zone> {
+        ALIASES.iter().find(|(alias, _)| *alias == name).map(|(_, zone)| Zone(Rule::Named(*zone)))
+    }
+
+    fn find(name: &str) -> Option<Zone> {
         let offset = name.strip_prefix("GMT").or(name.strip_prefix("UTC")).unwrap_or(name);
         if matches!(name, "UTC" | "GMT" | "Etc/UTC") {
-            Ok(Zone::UTC)
-        } else if let Some(seconds) = super::parse::offset(offset) {
-            Ok(Zone(Rule::Fixed(seconds)))
-        } else {
-            name.parse().map(|zone| Zone(Rule::Named(zone))).map_err(|_| {
-                Error::invalid(format!("{} is not a time zone", quoted(name)))
-                    .suggest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()))
-                    .hint("use a name such as 'Asia/Seoul', or an offset such as 'GMT+07:00'")
-            })
+            return Some(Zone::UTC);
         }
+        super::parse::offset(offset).map(Rule::Fixed).or_else(|| name.parse().ok().map(Rule::Named)).map(Zone)
+    }
+
+    /// Writes the zone's short name at an instant, such as `EDT`, or its offset if it has none.
+    pub(crate) fn write_abbreviation(self, instant: Moment, out: &mut String) {
+        if let Rule::Named(zone) = self.0
+            && let Some(name) = zone.offset_from_utc_datetime(&instant.datetime()).abbreviation()
+        {
+            return out.push_str(name);
+        }
+        _ = write!(out, "{}", Zone(Rule::Fixed(self.offset_at(instant))));
     }
 
     /// The zone that `TZ` or the system names; failing that, the offset that the system has now.

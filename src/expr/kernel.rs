@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
@@ -41,7 +42,7 @@ pub struct Operand {
 
 impl Operand {
     /// What to AND a row's number with to find its value.
-    fn mask(&self) -> usize {
+    pub fn mask(&self) -> usize {
         if self.constant { 0 } else { usize::MAX }
     }
 
@@ -123,6 +124,13 @@ impl<'a> Args<'a> {
     pub fn bytes(&self, index: usize) -> impl Fn(usize) -> &'a [u8] + use<'a> {
         let (values, mask) = (self.operands[index].array.as_binary_view(), self.operands[index].mask());
         move |row| values.value(row & mask)
+    }
+
+    /// The bytes of an argument that is either a string or binary.
+    pub fn text_or_bytes(&self, index: usize) -> impl Fn(usize) -> &'a [u8] + use<'a> {
+        let is_text = self.operands[index].array.as_string_view_opt().is_some();
+        let reader = if is_text { Ok(self.texts(index)) } else { Err(self.bytes(index)) };
+        move |row| reader.as_ref().map_or_else(|bytes| bytes(row), |text| text(row).as_bytes())
     }
 
     /// An optional integer argument.
@@ -214,6 +222,19 @@ impl<'a> Args<'a> {
         Ok(texts.finish(nulls))
     }
 
+    /// Like `map_texts`, for a binary result.
+    pub fn map_bytes(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<ArrayRef> {
+        let (mut values, mut bytes) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new());
+        self.for_each_row(|row, live| {
+            bytes.clear();
+            let valid = live && write(row, &mut bytes)?;
+            check_length(bytes.len())?;
+            values.append_option(valid.then_some(&bytes));
+            Ok(valid)
+        })?;
+        Ok(Arc::new(values.finish()))
+    }
+
     /// For a result of any type. `push` must add exactly one value.
     pub fn build(
         &self,
@@ -234,7 +255,7 @@ impl<'a> Args<'a> {
 
     /// Tells `visit` whether each row is live, and hears back whether it has a value.
     #[inline]
-    fn for_each_row(&self, mut visit: impl FnMut(usize, bool) -> Result<bool>) -> Result<Option<NullBuffer>> {
+    pub fn for_each_row(&self, mut visit: impl FnMut(usize, bool) -> Result<bool>) -> Result<Option<NullBuffer>> {
         let live = self.live();
         let mut valid = BooleanBufferBuilder::new(self.rows);
         valid.append_n(self.rows, true);

@@ -18,6 +18,9 @@ pub enum Family {
     Text,
     /// A string that is the same for every row.
     ConstantText,
+    Bytes,
+    /// A string or bytes, which are read alike.
+    TextOrBytes,
     /// DATE, TIME or either timestamp.
     DateTime,
     Interval,
@@ -25,6 +28,12 @@ pub enum Family {
     Map,
     /// Anything. All such arguments of a call are converted to their common type.
     Common,
+    /// Like `Common`, for arrays only.
+    CommonArray,
+    /// Like `Common`, for maps only.
+    CommonMap,
+    /// A value that is brought to one type with the elements of the call's `CommonArray`.
+    Element,
     /// Like `Common`, but numbers are treated as operands and a string constant takes the type of the others.
     Comparable,
 }
@@ -35,15 +44,17 @@ impl Family {
         match self {
             Family::ConstantText => arg.constant().is_some_and(|value| value.as_text().is_some()),
             _ if *kind == TypeKind::Null => true,
-            Family::Any | Family::Common | Family::Comparable => true,
+            Family::Any | Family::Common | Family::Element | Family::Comparable => true,
             Family::Boolean => *kind == TypeKind::Boolean,
             Family::Integer => kind.is_integer(),
             Family::Numeric | Family::Double | Family::Operand => kind.is_numeric(),
             Family::Text => kind.is_text(),
+            Family::Bytes => matches!(kind, TypeKind::Binary(_) | TypeKind::VarBinary(_)),
+            Family::TextOrBytes => Family::Text.accepts(arg) || Family::Bytes.accepts(arg),
             Family::DateTime => kind.is_datetime(),
             Family::Interval => kind.is_interval(),
-            Family::Array => matches!(kind, TypeKind::Array(_)),
-            Family::Map => matches!(kind, TypeKind::Map(..)),
+            Family::Array | Family::CommonArray => matches!(kind, TypeKind::Array(_)),
+            Family::Map | Family::CommonMap => matches!(kind, TypeKind::Map(..)),
         }
     }
 
@@ -51,16 +62,18 @@ impl Family {
     fn description(self) -> (&'static str, TypeKind) {
         let unknown = || TypeKind::Null.nullable().into();
         match self {
-            Family::Any | Family::Common | Family::Comparable => ("", TypeKind::Null),
+            Family::Any | Family::Common | Family::Element | Family::Comparable => ("", TypeKind::Null),
             Family::Boolean => (" BOOLEAN", TypeKind::Boolean),
             Family::Integer => (" INT", TypeKind::Int),
             Family::Numeric | Family::Double | Family::Operand => (" NUMERIC", TypeKind::Int),
             Family::Text => (" STRING", TypeKind::STRING),
             Family::ConstantText => (" constant STRING", TypeKind::STRING),
+            Family::Bytes => (" BYTES", TypeKind::BYTES),
+            Family::TextOrBytes => (" STRING or BYTES", TypeKind::STRING),
             Family::DateTime => (" DATETIME", TypeKind::Timestamp(3)),
             Family::Interval => (" INTERVAL", TypeKind::IntervalMillis),
-            Family::Array => (" ARRAY", TypeKind::Array(unknown())),
-            Family::Map => (" MAP", TypeKind::Map(unknown(), unknown())),
+            Family::Array | Family::CommonArray => (" ARRAY", TypeKind::Array(unknown())),
+            Family::Map | Family::CommonMap => (" MAP", TypeKind::Map(unknown(), unknown())),
         }
     }
 }
@@ -71,6 +84,8 @@ enum Arity {
     Optional,
     /// One or more; only the last parameter.
     Repeated,
+    /// None or more; only the last parameter.
+    AnyNumber,
 }
 
 pub struct Param {
@@ -89,6 +104,10 @@ pub const fn optional(name: &'static str, family: Family) -> Param {
 
 pub const fn repeated(name: &'static str, family: Family) -> Param {
     Param { name, family, arity: Arity::Repeated }
+}
+
+pub const fn any_number(name: &'static str, family: Family) -> Param {
+    Param { name, family, arity: Arity::AnyNumber }
 }
 
 /// The type of a function's result.
@@ -130,6 +149,7 @@ fn written(name: &str, parts: &[String]) -> String {
         [only] if is_operator(name) => format!("{name} {only}"),
         [list, index] if name == "[]" => format!("{list}[{index}]"),
         [first, rest @ ..] if name == "IN" => format!("{first} IN ({})", listed(rest)),
+        [a, b, c, d] if name == "OVERLAPS" => format!("({a}, {b}) OVERLAPS ({c}, {d})"),
         [first, second] if is_operator(name) => format!("{first} {name} {second}"),
         [first, second, escape] if is_operator(name) => format!("{first} {name} {second} ESCAPE {escape}"),
         _ if matches!(name, "ARRAY" | "MAP") => format!("{name}[{}]", listed(parts)),
@@ -144,6 +164,7 @@ pub fn usage(name: &str, params: &[Param]) -> String {
             Arity::Required => part,
             Arity::Optional => format!("[{part}]"),
             Arity::Repeated => format!("{part}, ..."),
+            Arity::AnyNumber => format!("[{part}, ...]"),
         }
     });
     written(name, &parts.collect::<Vec<_>>())
@@ -151,8 +172,8 @@ pub fn usage(name: &str, params: &[Param]) -> String {
 
 /// The family of each argument, if the arguments suit the parameters.
 fn families(params: &[Param], args: &[Expr]) -> Option<Vec<Family>> {
-    let needed = params.iter().filter(|param| param.arity != Arity::Optional).count();
-    let repeated = params.last().filter(|param| param.arity == Arity::Repeated);
+    let needed = params.iter().filter(|param| matches!(param.arity, Arity::Required | Arity::Repeated)).count();
+    let repeated = params.last().filter(|param| matches!(param.arity, Arity::Repeated | Arity::AnyNumber));
     let family =
         |(index, arg)| params.get(index).or(repeated).map(|p: &Param| p.family).filter(|family| family.accepts(arg));
     args.iter().enumerate().map(family).collect::<Option<_>>().filter(|_| args.len() >= needed)
@@ -181,13 +202,30 @@ pub fn resolve<'f, F>(
 
 /// The type that each argument is converted to.
 fn targets(families: &[Family], args: &[Expr]) -> Option<Vec<TypeKind>> {
-    let is_shared = |family: &Family| matches!(family, Family::Operand | Family::Common | Family::Comparable);
+    let is_shared = |family: &Family| {
+        matches!(
+            family,
+            Family::Operand
+                | Family::Common
+                | Family::CommonArray
+                | Family::CommonMap
+                | Family::Element
+                | Family::Comparable
+        )
+    };
     let shared = || args.iter().zip(families).filter(|(_, family)| is_shared(family));
     let adapts =
         |arg: &Expr, family: &Family| *family == Family::Comparable && matches!(arg.constant(), Some(Value::Text(_)));
     let common_of = |adapting: bool| {
         let mut args = shared().filter(|(arg, family)| adapts(arg, family) == adapting);
-        args.try_fold(TypeKind::Null, |common, (arg, _)| common.common(&arg.ty.kind))
+        args.try_fold(TypeKind::Null, |common, (arg, family)| match family {
+            // A decimal that is looked for among floats must be rounded as they were.
+            Family::Element if common.element().kind == TypeKind::Float && arg.ty.kind.digits().is_some() => {
+                common.common(&TypeKind::Array(TypeKind::Float.nullable_if(arg.ty.nullable).into()))
+            }
+            Family::Element => common.common(&TypeKind::Array(arg.ty.clone().into())),
+            _ => common.common(&arg.ty.kind),
+        })
     };
     let common = match (common_of(false)?, common_of(true)?) {
         (kind, TypeKind::Null) => kind,
@@ -204,7 +242,8 @@ fn targets(families: &[Family], args: &[Expr]) -> Option<Vec<TypeKind>> {
         }
         (Family::Operand | Family::Comparable, Some(_)) if common.is_integer() => arg.ty.kind.clone(),
         (Family::Operand, _) if common == TypeKind::Null => TypeKind::Int,
-        _ if is_shared(family) => common.clone(),
+        (Family::Element, _) => common.element().kind,
+        _ if is_shared(family) && common != TypeKind::Null => common.clone(),
         _ if arg.ty.kind == TypeKind::Null => family.description().1,
         _ => arg.ty.kind.clone(),
     };

@@ -116,7 +116,7 @@ fn operator(
 ) -> Result<Kernel> {
     let (result, range) = (site.result.clone(), site.result.integer_range());
     let failure = move |zero: bool| match zero {
-        true => Error::invalid("division by zero").hint("divide by NULLIF(divisor, 0) to get NULL instead"),
+        true => division_by_zero(),
         false => overflow(&result),
     };
     let (a_scale, b_scale) = (site.kind(0).scale(), site.kind(1).scale());
@@ -142,6 +142,11 @@ fn operator(
             })
         }),
     }
+}
+
+#[cold]
+pub fn division_by_zero() -> Error {
+    Error::invalid("division by zero").hint("divide by NULLIF(divisor, 0) to get NULL instead")
 }
 
 /// A FLOAT is held as a double, so each result must be rounded to one.

@@ -14,7 +14,10 @@ pub enum Unit {
 
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = MILLIS_PER_DAY * 1_000_000;
-const UNITS: [(&str, Unit); 11] = [
+const UNITS: [(&str, Unit); 14] = [
+    ("MILLENNIUM", Unit::Months(12_000)),
+    ("CENTURY", Unit::Months(1200)),
+    ("DECADE", Unit::Months(120)),
     ("YEAR", Unit::Months(12)),
     ("QUARTER", Unit::Months(3)),
     ("MONTH", Unit::Months(1)),
@@ -89,7 +92,11 @@ impl Unit {
         // 1970 began on a Thursday.
         let origin = (week_start - 3) * DAY / SECOND;
         Some(match self {
-            Unit::Months(months) => Moment::from_months(moment.months() - moment.months().rem_euclid(months))?,
+            Unit::Months(months) => {
+                // A century and a millennium began in 2001.
+                let origin = if months >= 1200 { (2001 - 1970) * 12 } else { 0 };
+                Moment::from_months(moment.months() - (moment.months() - origin).rem_euclid(months))?
+            }
             Unit::Nanos(nanos @ SECOND..) => {
                 Moment { seconds: moment.seconds - (moment.seconds - origin).rem_euclid(nanos / SECOND), nanos: 0 }
             }
@@ -137,7 +144,11 @@ pub fn field(name: &str) -> Result<Field> {
 /// Reads one field of an interval's months or milliseconds.
 pub fn interval_field(name: &str, of_months: bool) -> Result<fn(i64) -> i64> {
     type Fields<'a> = &'a [(&'a str, fn(i64) -> i64)];
-    let months: Fields = &[("YEAR", |months| months / 12), ("MONTH", |months| months % 12)];
+    let months: Fields = &[
+        ("YEAR", |months| months / 12),
+        ("QUARTER", |months| (months % 12 - 1) / 3 + 1),
+        ("MONTH", |months| months % 12),
+    ];
     let millis: Fields = &[
         ("DAY", |millis| millis / MILLIS_PER_DAY),
         ("HOUR", |millis| millis / 3_600_000 % 24),

@@ -1,11 +1,13 @@
 //! Making arrays, maps and rows, and reading their parts.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, ListArray, UInt32Array};
+use arrow_array::{Array, ArrayRef};
 
+use super::lists::Lists;
 use super::prelude::*;
 use crate::data::{Column, SqlType, column};
 use crate::error::Span;
+use crate::expr::kernel::Operand;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
@@ -14,15 +16,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::Exactly(|args| Ok(TypeKind::Array(common_type(args.iter())?.into()).not_null())),
         summary: "An array of these elements.",
         example: ("ARRAY[1, NULL, 3]", "[1, NULL, 3]"),
-        prepare: |site| {
-            let kind = site.result.clone();
-            kernel(move |args| {
-                args.with_nulls().build(&kind, |row, out| {
-                    out.push(&Value::List((0..args.operands.len()).map(|index| args.value(index, row)).collect()));
-                    Ok(())
-                })
-            })
-        },
+        prepare: |_| kernel(|args| list_of(&args.with_nulls(), args.operands)),
     },
     ScalarFunction {
         names: &["MAP"],
@@ -68,10 +62,9 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         example: ("ARRAY['a', 'b'][2]", "b"),
         prepare: |_| {
             kernel(|args| {
-                let position = args.ints(1);
-                pick(args, ListArray::values, |list, row| {
-                    column::items(list, row).nth(usize::try_from(position(row).checked_sub(1)?).ok()?)
-                })
+                let (lists, position) = (Lists::of(&args.operands[..1])?, args.ints(1));
+                let index = |row| usize::try_from(position(row).checked_sub(1)?).ok();
+                lists.pick(args, |row| Ok(index(row).and_then(|index| lists.range(0, row).nth(index))))
             })
         },
     },
@@ -119,24 +112,20 @@ fn conversion(site: &Site, index: usize, to: &TypeKind) -> Result<Expr> {
     Expr::column(index, site.args[index].ty.clone()).cast(to, site.zone, site.span)
 }
 
+fn list_of(args: &Args, values: &[Operand]) -> Result<ArrayRef> {
+    let values = Lists::of_values(values)?;
+    values.gather(args, |row, out| out.extend(values.all(row)))
+}
+
 fn make_map(site: &Site) -> Result<Kernel> {
     let (kind, entry) = (site.result.clone(), site.result.element().kind);
     let casts = (0..site.args.len()).map(|index| conversion(site, index, &entry.fields()[index % 2].ty.kind));
     let casts = casts.collect::<Result<Vec<_>>>()?;
     kernel(move |args| {
-        let parts = args.evaluate(&casts)?;
-        args.with_nulls().build(&kind, |row, out| {
-            let mut entries: Vec<[Value; 2]> = Vec::new();
-            for pair in parts.chunks(2) {
-                let entry = [Value::at(&pair[0], row), Value::at(&pair[1], row)];
-                match entries.iter_mut().find(|known| known[0] == entry[0]) {
-                    Some(known) => *known = entry,
-                    None => entries.push(entry),
-                }
-            }
-            out.push(&Value::List(entries.into_iter().map(|entry| Value::Struct(entry.into())).collect()));
-            Ok(())
-        })
+        let parts = args.evaluate(&casts)?.into_iter().map(|array| Operand { array, constant: false });
+        let (parts, args) = (parts.collect::<Vec<_>>(), args.with_nulls());
+        let every_other = |first| list_of(&args, &parts[first..].iter().step_by(2).cloned().collect::<Vec<_>>());
+        super::map::from_parts(&args, &every_other(0)?, &every_other(1)?, &kind)
     })
 }
 
@@ -151,30 +140,16 @@ fn look_up(site: &Site) -> Result<Kernel> {
     let cast = [conversion(site, 1, if alike { &given } else { &key })?];
     kernel(move |args| {
         let wanted = args.evaluate(&cast)?.remove(0);
-        pick(
-            args,
-            |map| map.values().as_struct().column(1),
-            |map, row| {
-                let keys = map.values().as_struct().column(0);
-                let mut entries = column::items(map, row).rev().filter(|entry| keys.is_valid(*entry));
-                match (keys.as_string_view_opt(), wanted.as_string_view_opt()) {
-                    (Some(keys), Some(wanted)) => entries.find(|entry| keys.value(*entry) == wanted.value(row)),
-                    _ => entries.find(|entry| Value::at(keys, *entry) == Value::at(&wanted, row)),
-                }
-            },
-        )
+        let entries = Lists::of(&args.operands[..1])?;
+        let keys = entries.items.as_struct().column(0);
+        let texts = keys.as_string_view_opt().zip(wanted.as_string_view_opt());
+        let found = entries.pick(args, |row| {
+            let mut entries = entries.range(0, row).rev().filter(|entry| keys.is_valid(*entry));
+            Ok(match texts {
+                Some((keys, wanted)) => entries.find(|entry| keys.value(*entry) == wanted.value(row)),
+                None => entries.find(|entry| Value::at(keys, *entry) == Value::at(&wanted, row)),
+            })
+        })?;
+        Ok(found.as_struct().column(1).clone())
     })
-}
-
-/// Takes at most one item from each list in the first argument.
-fn pick(
-    args: &Args,
-    items: fn(&ListArray) -> &ArrayRef,
-    choose: impl Fn(&ListArray, usize) -> Option<usize>,
-) -> Result<ArrayRef> {
-    let (lists, live) = (args.column(0)?, args.live());
-    let lists = lists.as_list::<i32>();
-    let is_live = |row: &usize| live.as_ref().is_none_or(|live| live.is_valid(*row));
-    let picks = (0..args.rows).map(|row| Some(row).filter(is_live).and_then(|row| Some(choose(lists, row)? as u32)));
-    column::take(items(lists), &picks.collect::<UInt32Array>())
 }

@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 
 use super::prelude::*;
-use crate::data::{column, decimal};
+use crate::data::{MAX_LENGTH, column, decimal};
 use crate::expr::kernel::Operand;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[
@@ -92,16 +92,32 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
     },
     ScalarFunction {
         names: &["TYPEOF"],
-        params: &[required("value", Family::Any)],
+        params: &[required("value", Family::Any), optional("in_full", Family::Boolean)],
         returns: Returns::Nullable(TypeKind::STRING),
-        summary: "The name of the value's type.",
+        summary: "The name of the value's type. In full, STRING and BYTES are spelt out with their lengths.",
         example: ("TYPEOF(1.50)", "DECIMAL(3, 2) NOT NULL"),
         prepare: |site| {
             let name = site.args[0].ty.to_string();
-            kernel(move |args| args.with_nulls().map_slices(|_| Ok(Some(&name))))
+            let full_name = spelt_out(&name);
+            kernel(move |args| {
+                let in_full = (args.operands.len() > 1).then(|| args.bools(1));
+                let is_full = |row| in_full.as_ref().is_some_and(|in_full| in_full(row) && !args.is_null(1, row));
+                args.with_nulls().map_slices(|row| Ok(Some(if is_full(row) { &full_name } else { &name })))
+            })
         },
     },
 ];
+
+fn spelt_out(type_name: &str) -> String {
+    // Every other part is the name of a field.
+    let parts = type_name.split('`').enumerate().map(|(index, part)| match index % 2 {
+        0 => part
+            .replace("STRING", &format!("VARCHAR({MAX_LENGTH})"))
+            .replace("BYTES", &format!("VARBINARY({MAX_LENGTH})")),
+        _ => part.into(),
+    });
+    parts.collect::<Vec<_>>().join("`")
+}
 
 /// `holds` says whether the test passes when the first is less, equal or greater, or when either is NaN.
 fn compare(args: &Args, kinds: &[TypeKind; 2], holds: [bool; 4]) -> Result<ArrayRef> {

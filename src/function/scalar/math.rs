@@ -3,7 +3,7 @@
 use super::arithmetic::{rounding_of, unary};
 use super::prelude::*;
 use crate::data::decimal::{self, MAX_PRECISION};
-use crate::expr::kernel::{overflow, volatile_kernel};
+use crate::expr::kernel::overflow;
 
 /// A function from DOUBLE to DOUBLE.
 macro_rules! of_double {
@@ -76,7 +76,14 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::Type(TypeKind::Double),
         summary: "The base to the power of the exponent.",
         example: ("POWER(2, 10)", "1024.0"),
-        prepare: |_| two_doubles(f64::powf),
+        // C makes an exception for a base of 1, and Java does not.
+        prepare: |_| {
+            two_doubles(
+                |base, exponent| {
+                    if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) }
+                },
+            )
+        },
     },
     of_double!("SQRT", f64::sqrt, "The square root.", "SQRT(9)" => "3.0"),
     of_double!("EXP", f64::exp, "e to the power of `x`.", "EXP(0)" => "1.0"),
@@ -121,30 +128,6 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         prepare: |site| {
             let value = if site.name == "PI" { std::f64::consts::PI } else { std::f64::consts::E };
             kernel(move |args| args.map(|_| Ok(value)))
-        },
-    },
-    ScalarFunction {
-        names: &["RAND"],
-        params: &[],
-        returns: Returns::NotNull(TypeKind::Double),
-        summary: "A random number from 0 up to, but not including, 1.",
-        example: ("RAND() < 1", "TRUE"),
-        prepare: |_| volatile_kernel(|args| args.map(|_| Ok(fastrand::f64()))),
-    },
-    ScalarFunction {
-        names: &["RAND_INTEGER"],
-        params: &[required("bound", Family::Integer)],
-        returns: Returns::Type(TypeKind::Int),
-        summary: "A random integer from 0 up to, but not including, the bound.",
-        example: ("RAND_INTEGER(1)", "0"),
-        prepare: |_| {
-            volatile_kernel(|args| {
-                let bound = args.ints(0);
-                args.map(|row| match bound(row) {
-                    bound @ 1..=0x8000_0000 => Ok(fastrand::i64(0..bound)),
-                    bound => Err(Error::invalid(format!("the bound is {bound}, and must be a positive INT"))),
-                })
-            })
         },
     },
 ];

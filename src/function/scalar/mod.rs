@@ -1,15 +1,28 @@
 //! Scalar functions and operators, one file to a family.
 
 mod arithmetic;
+mod array;
 mod calendar;
+mod characters;
 mod collection;
 mod comparison;
+mod date_pattern;
+mod encoding;
+mod hash;
 mod json;
+mod lists;
+mod map;
 mod math;
+mod network;
 mod pattern;
+mod printf;
+mod random;
+mod regexp;
+mod search;
 mod text;
 mod time;
 mod time_arithmetic;
+mod time_text;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -38,11 +51,22 @@ pub static GROUPS: &[(&str, &[ScalarFunction])] = &[
     ("Comparison and logic", comparison::FUNCTIONS),
     ("Arithmetic", arithmetic::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
+    ("Random values", random::FUNCTIONS),
     ("Strings", text::FUNCTIONS),
+    ("Strings", characters::FUNCTIONS),
+    ("Strings", printf::FUNCTIONS),
+    ("Searching and splitting", search::FUNCTIONS),
     ("Patterns", pattern::FUNCTIONS),
+    ("Patterns", regexp::FUNCTIONS),
+    ("Encodings", encoding::FUNCTIONS),
+    ("Hashes", hash::FUNCTIONS),
+    ("URLs and addresses", network::FUNCTIONS),
     ("Dates and times", time::FUNCTIONS),
+    ("Dates and times as text", time_text::FUNCTIONS),
     ("Date and time arithmetic", time_arithmetic::FUNCTIONS),
     ("Arrays, maps and rows", collection::FUNCTIONS),
+    ("Arrays, maps and rows", array::FUNCTIONS),
+    ("Arrays, maps and rows", map::FUNCTIONS),
     ("JSON and VARIANT", json::FUNCTIONS),
 ];
 

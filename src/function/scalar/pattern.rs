@@ -43,6 +43,7 @@ pub fn like_regex(pattern: &str, escape: Option<char>, ignore_case: bool) -> Res
     regex.map_err(|_| invalid("it is too long"))
 }
 
+#[derive(Clone)]
 enum Like {
     Prefix(String),
     Suffix(String),
@@ -72,16 +73,23 @@ impl Like {
     }
 }
 
-fn like(site: &Site) -> Result<Kernel> {
+pub fn escape_character(site: &Site) -> Result<Option<char>> {
     let escape = site.constant_text(2).map(str::parse::<char>).transpose();
-    let escape = escape.map_err(|_| Error::invalid("ESCAPE takes exactly one character"))?;
-    let ignore_case = site.name == "ILIKE";
+    escape.map_err(|_| Error::invalid("ESCAPE takes exactly one character"))
+}
+
+fn like(site: &Site) -> Result<Kernel> {
+    let (escape, ignore_case) = (escape_character(site)?, site.name == "ILIKE");
     let patterns = Patterns::new(site, 1, move |pattern| Like::new(pattern, escape, ignore_case))?;
     kernel(move |args| {
-        let (text, mut pattern) = (args.texts(0), patterns.reader(args));
+        let (text, mut pattern) = (args.texts(0), patterns.own_reader(args));
         args.map(|row| Ok(pattern.at(row)?.matches(text(row))))
     })
 }
+
+const ROWS_WORTH_A_COPY: usize = 1024;
+/// Bounds the memory that a column of patterns takes.
+const MOST_COMPILED: usize = 256;
 
 type Compile<T> = dyn Fn(&str) -> Result<T> + Send + Sync;
 
@@ -95,6 +103,7 @@ pub struct Patterns<T> {
 pub struct PatternReader<'a, T> {
     patterns: &'a Patterns<T>,
     args: &'a Args<'a>,
+    own_constant: Option<T>,
     compiled: hashbrown::HashMap<&'a str, T>,
 }
 
@@ -107,18 +116,41 @@ impl<T> Patterns<T> {
         })
     }
 
+    /// For an argument that may be left out.
+    pub fn or_default(
+        site: &Site,
+        index: usize,
+        default: &str,
+        compile: impl Fn(&str) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let default = (index >= site.args.len()).then(|| compile(default)).transpose()?;
+        Patterns::new(site, index, compile).map(|given| Patterns { constant: given.constant.or(default), ..given })
+    }
+
     pub fn reader<'a>(&'a self, args: &'a Args<'a>) -> PatternReader<'a, T> {
-        PatternReader { patterns: self, args, compiled: Default::default() }
+        PatternReader { patterns: self, args, own_constant: None, compiled: Default::default() }
+    }
+
+    /// For regular expressions: threads that share one contend for its working memory, so a large batch gets a copy.
+    pub fn own_reader<'a>(&'a self, args: &'a Args<'a>) -> PatternReader<'a, T>
+    where
+        T: Clone,
+    {
+        let own_constant = self.constant.as_ref().filter(|_| args.rows >= ROWS_WORTH_A_COPY).cloned();
+        PatternReader { own_constant, ..self.reader(args) }
     }
 }
 
 impl<T> PatternReader<'_, T> {
     #[inline]
     pub fn at(&mut self, row: usize) -> Result<&T> {
-        if let Some(constant) = &self.patterns.constant {
+        if let Some(constant) = self.own_constant.as_ref().or(self.patterns.constant.as_ref()) {
             return Ok(constant);
         }
         let text = self.args.texts(self.patterns.index)(row);
+        if self.compiled.len() > MOST_COMPILED {
+            self.compiled.clear();
+        }
         Ok(match self.compiled.entry(text) {
             hashbrown::hash_map::Entry::Occupied(known) => known.into_mut(),
             hashbrown::hash_map::Entry::Vacant(slot) => slot.insert((self.patterns.compile)(text)?),

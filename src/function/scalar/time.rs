@@ -1,5 +1,7 @@
 //! The clock, and the parts of a date or time. An instant is read in the local time zone.
 
+use arrow_array::ArrayRef;
+
 use super::calendar::{self, Unit};
 use super::prelude::*;
 use crate::data::time::{self, Moment};
@@ -65,14 +67,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::Type(TypeKind::BigInt),
         summary: "One field of an interval.",
         example: ("EXTRACT(HOUR FROM INTERVAL '26' HOUR)", "2"),
-        prepare: |site| {
-            let of_months = site.kind(1) == TypeKind::IntervalMonths;
-            let field = calendar::interval_field(site.constant_text(0).unwrap_or_default(), of_months)?;
-            kernel(move |args| {
-                let interval = args.ints(1);
-                args.map(|row| Ok(field(interval(row))))
-            })
-        },
+        prepare: |site| extract_from_interval(site, site.constant_text(0).unwrap_or_default(), 1),
     },
     ScalarFunction {
         names: &[
@@ -94,7 +89,15 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         prepare: |site| extract(site, site.name, 0),
     },
     ScalarFunction {
-        names: &["FLOOR", "CEIL"],
+        names: &["YEAR", "QUARTER", "MONTH", "HOUR", "MINUTE", "SECOND"],
+        params: &[required("interval", Family::Interval)],
+        returns: Returns::Type(TypeKind::BigInt),
+        summary: "That field of an interval.",
+        example: ("MINUTE(INTERVAL '90' MINUTE)", "30"),
+        prepare: |site| extract_from_interval(site, site.name, 0),
+    },
+    ScalarFunction {
+        names: &["FLOOR", "CEIL", "CEILING"],
         params: &[required("time", Family::DateTime), required("unit", Family::ConstantText)],
         returns: Returns::First,
         summary: "Rounds down or up to a unit, written `FLOOR(time TO unit)`. Weeks start on Sunday.",
@@ -112,7 +115,10 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
         names: &["TO_TIMESTAMP_LTZ"],
         params: &[required("since_1970", Family::Numeric), optional("precision", Family::Integer)],
-        returns: Returns::Exactly(|args| Ok(TypeKind::TimestampLtz(epoch_precision(args)?.max(3)).nullable())),
+        returns: Returns::Exactly(|args| {
+            let precision = args.get(1).and_then(Expr::constant).and_then(Value::as_int).unwrap_or(3);
+            Ok(TypeKind::TimestampLtz(epoch_precision(precision)?.max(3)).nullable())
+        }),
         summary: "The instant so long after 1970. The precision gives the unit: 0 for seconds, 3 (the default) for \
             milliseconds, and so on to 9.",
         example: ("TO_TIMESTAMP_LTZ(86400, 0)", "1970-01-02 00:00:00.000"),
@@ -167,9 +173,17 @@ fn extract(site: &Site, name: &str, index: usize) -> Result<Kernel> {
     })
 }
 
+fn extract_from_interval(site: &Site, name: &str, index: usize) -> Result<Kernel> {
+    let field = calendar::interval_field(name, site.kind(index) == TypeKind::IntervalMonths)?;
+    kernel(move |args| {
+        let interval = args.ints(index);
+        args.map(|row| Ok(field(interval(row))))
+    })
+}
+
 fn round(site: &Site, index: usize, week_start: i64) -> Result<Kernel> {
     let unit = Unit::named(site.constant_text(1 - index).unwrap_or_default())?;
-    let (clock, up) = (LocalClock::new(site.kind(index), site.zone), site.name == "CEIL");
+    let (clock, up) = (LocalClock::new(site.kind(index), site.zone), site.name.starts_with("CEIL"));
     kernel(move |args| {
         let time = args.ints(index);
         args.map(|row| {
@@ -180,39 +194,42 @@ fn round(site: &Site, index: usize, week_start: i64) -> Result<Kernel> {
     })
 }
 
-fn epoch_precision(args: &[Expr]) -> Result<u8> {
-    match args.get(1).map_or(Some(3), |precision| precision.constant()?.as_int()) {
-        Some(precision @ 0..=9) => Ok(precision as u8),
-        _ => Err(Error::invalid("the precision must be a constant from 0 to 9")),
+fn epoch_precision(precision: i64) -> Result<u8> {
+    match precision {
+        0..=9 => Ok(precision as u8),
+        _ => Err(Error::invalid(format!("the precision is {precision}, and must be from 0 to 9"))),
     }
 }
 
 fn from_epoch(site: &Site) -> Result<Kernel> {
-    let (input, result, precision) = (site.kind(0), site.result.clone(), epoch_precision(site.args)?);
-    let digits = result.timestamp_precision().unwrap_or(3);
-    // The decimal places of the input that the result's unit keeps.
-    let places = time::ticks_per_second(digits).ilog10() as u8 - precision;
-    kernel(move |args| {
-        let store = |ticks: Option<i128>| {
-            let moment =
-                ticks.and_then(|ticks| i64::try_from(ticks).ok()).map(|ticks| Moment::from_ticks(ticks, digits));
-            moment.and_then(|moment| moment.to_stored(&result)).ok_or_else(|| time::out_of_range(&result))
-        };
-        match input.layout() {
-            Layout::Int => {
-                let count = args.ints(0);
-                args.map(|row| store(decimal::rescale(count(row).into(), 0, places)))
-            }
-            Layout::Decimal => {
-                let (count, one) = (args.decimals(0), decimal::pow10(input.scale()));
-                args.map(|row| store(decimal::rescale(count(row), 0, places).map(|scaled| scaled / one)))
-            }
-            _ => {
-                let (count, unit) = (args.floats(0), decimal::pow10(places) as f64);
-                args.map(|row| {
-                    store(Some(count(row) * unit).filter(|ticks| ticks.is_finite()).map(|ticks| ticks as i128))
-                })
-            }
+    let (input, result) = (site.kind(0), site.result.clone());
+    kernel(move |args| match input.layout() {
+        Layout::Int => {
+            let count = args.ints(0);
+            instants(args, &result, |row, places| decimal::rescale(count(row).into(), 0, places))
         }
+        Layout::Decimal => {
+            let (count, one) = (args.decimals(0), decimal::pow10(input.scale()));
+            instants(args, &result, |row, places| decimal::rescale(count(row), 0, places).map(|scaled| scaled / one))
+        }
+        _ => {
+            let count = args.floats(0);
+            instants(args, &result, |row, places| {
+                let ticks = count(row) * decimal::pow10(places) as f64;
+                ticks.is_finite().then_some(ticks as i128)
+            })
+        }
+    })
+}
+
+/// `scaled` gives a row's count with its point moved so many places to the right.
+fn instants(args: &Args, result: &TypeKind, scaled: impl Fn(usize, u8) -> Option<i128>) -> Result<ArrayRef> {
+    let precision = args.ints_or(1, 3);
+    args.map(|row| {
+        let precision = epoch_precision(precision(row))?;
+        let digits = precision.max(3).next_multiple_of(3);
+        let ticks = scaled(row, digits - precision).and_then(|ticks| i64::try_from(ticks).ok());
+        let stored = ticks.and_then(|ticks| Moment::from_ticks(ticks, digits).to_stored(result));
+        stored.ok_or_else(|| time::out_of_range(result))
     })
 }

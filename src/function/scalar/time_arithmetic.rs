@@ -3,9 +3,9 @@
 use super::calendar::Unit;
 use super::prelude::*;
 use super::time::LocalClock;
-use crate::data::Zone;
 use crate::data::time::MILLIS_PER_DAY;
-use crate::expr::kernel::overflow;
+use crate::data::{Zone, decimal};
+use crate::expr::Op;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
@@ -45,20 +45,41 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         prepare: |site| super::arithmetic::unary(site, i64::checked_neg, |x| x, |x, _| x),
     },
     ScalarFunction {
-        names: &["*"],
-        params: &[required("interval", Family::Interval), required("times", Family::Integer)],
+        names: &["*", "/"],
+        params: &[required("interval", Family::Interval), required("number", Family::Numeric)],
         returns: Returns::First,
-        summary: "A multiple of an interval.",
+        summary: "A multiple or a part of an interval, cut to whole milliseconds or months.",
         example: ("INTERVAL '45' MINUTE * 2", "+0 01:30:00.000"),
-        prepare: |site| combine(site, i64::checked_mul),
+        prepare: |site| scale(site, 0),
     },
     ScalarFunction {
         names: &["*"],
-        params: &[required("times", Family::Integer), required("interval", Family::Interval)],
+        params: &[required("number", Family::Numeric), required("interval", Family::Interval)],
         returns: Returns::Derived(|args| Ok(args[1].ty.kind.clone())),
         summary: "The same, the other way round.",
         example: ("14 * INTERVAL '1' MONTH", "+1-02"),
-        prepare: |site| combine(site, i64::checked_mul),
+        prepare: |site| scale(site, 1),
+    },
+    ScalarFunction {
+        names: &["ABS"],
+        params: &[required("interval", Family::Interval)],
+        returns: Returns::First,
+        summary: "The interval without its sign.",
+        example: ("ABS(INTERVAL '-1' YEAR)", "+1-00"),
+        prepare: |site| super::arithmetic::unary(site, i64::checked_abs, |x| x, |x, _| x),
+    },
+    ScalarFunction {
+        names: &["OVERLAPS"],
+        params: &[
+            required("start", Family::DateTime),
+            required("end", Family::Any),
+            required("start", Family::DateTime),
+            required("end", Family::Any),
+        ],
+        returns: Returns::Type(TypeKind::Boolean),
+        summary: "Whether two periods share a moment, their ends included. An end may be an interval from the start.",
+        example: ("OVERLAPS(DATE '2024-03-01', INTERVAL '2' DAY, DATE '2024-03-03', DATE '2024-03-09')", "TRUE"),
+        prepare: overlaps,
     },
     ScalarFunction {
         names: &["TIMESTAMPADD"],
@@ -145,6 +166,63 @@ fn combine(site: &Site, compute: fn(i64, i64) -> Option<i64>) -> Result<Kernel> 
     let result = site.result.clone();
     kernel(move |args| {
         let (a, b, range) = (args.ints(0), args.ints(1), result.integer_range());
-        args.map(|row| compute(a(row), b(row)).filter(|value| range.contains(value)).ok_or_else(|| overflow(&result)))
+        args.map(|row| compute(a(row), b(row)).filter(|value| range.contains(value)).ok_or_else(|| too_long(&result)))
     })
+}
+
+/// Multiplies or divides the interval at `index` by the other argument.
+fn scale(site: &Site, index: usize) -> Result<Kernel> {
+    let (result, factor, divides) = (site.result.clone(), site.kind(1 - index), site.name == "/");
+    kernel(move |args| {
+        let (interval, range) = (args.ints(index), result.integer_range());
+        let fit = |scaled: Option<i128>, by_zero: bool| match scaled.and_then(|scaled| i64::try_from(scaled).ok()) {
+            _ if divides && by_zero => Err(super::arithmetic::division_by_zero()),
+            Some(scaled) if range.contains(&scaled) => Ok(scaled),
+            _ => Err(too_long(&result)),
+        };
+        let one = decimal::pow10(factor.scale());
+        let exactly = |row, number: i128| {
+            let (times, over) = if divides { (one, number) } else { (number, one) };
+            let product = i128::from(interval(row)).checked_mul(times);
+            fit(if over == 1 { product } else { product.and_then(|product| product.checked_div(over)) }, number == 0)
+        };
+        match factor.layout() {
+            Layout::Int => {
+                let number = args.ints(1 - index);
+                args.map(|row| exactly(row, number(row).into()))
+            }
+            Layout::Decimal => {
+                let number = args.decimals(1 - index);
+                args.map(|row| exactly(row, number(row)))
+            }
+            _ => {
+                let number = args.floats(1 - index);
+                args.map(|row| {
+                    let scaled =
+                        if divides { interval(row) as f64 / number(row) } else { interval(row) as f64 * number(row) };
+                    fit(scaled.is_finite().then_some(scaled as i128), number(row) == 0.0)
+                })
+            }
+        }
+    })
+}
+
+#[cold]
+fn too_long(kind: &TypeKind) -> Error {
+    Error::invalid(format!("the result does not fit in {kind}"))
+}
+
+/// Each period must end no sooner than the other starts, whichever way round its bounds are given.
+fn overlaps(site: &Site) -> Result<Kernel> {
+    let call = |name, args: &[Expr]| super::call(name, args.to_vec(), site.zone, site.span);
+    let period = |first: usize| -> Result<[Expr; 2]> {
+        let [start, end] = [first, first + 1].map(|index| Expr::column(index, site.args[index].ty.clone()));
+        let end = if end.ty.kind.is_interval() { call("+", &[start.clone(), end])? } else { end };
+        let bounds = [start, end];
+        Ok([call("LEAST", &bounds)?, call("GREATEST", &bounds)?])
+    };
+    let ([start, end], [other_start, other_end]) = (period(0)?, period(2)?);
+    let tests = vec![call("<=", &[start, other_end])?, call("<=", &[other_start, end])?];
+    let test = [Expr::connect(Op::And, tests)?];
+    kernel(move |args| Ok(args.evaluate(&test)?.remove(0)))
 }

@@ -1,0 +1,222 @@
+//! Between text and bytes: character sets, base64, hexadecimal and binary digits.
+
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use super::pattern::Patterns;
+use super::prelude::*;
+use crate::data::text::hex_digits;
+use crate::error::quoted;
+
+/// Reads what Java's decoder does: padding may be left out.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
+
+pub static FUNCTIONS: &[ScalarFunction] = &[
+    ScalarFunction {
+        names: &["ENCODE"],
+        params: &[required("text", Family::Text), required("charset", Family::Text)],
+        returns: Returns::Type(TypeKind::BYTES),
+        summary: "The bytes of the text in a character set, such as UTF-8, UTF-16, ISO-8859-1 or EUC-KR. A character \
+            that the set lacks becomes `?`.",
+        example: ("ENCODE('é', 'UTF-8')", "x'c3a9'"),
+        prepare: |site| {
+            let charsets = Patterns::new(site, 1, Charset::named)?;
+            kernel(move |args| {
+                let (text, mut charset) = (args.texts(0), charsets.reader(args));
+                args.map_bytes(|row, out| {
+                    charset.at(row)?.encode(text(row), out);
+                    Ok(true)
+                })
+            })
+        },
+    },
+    ScalarFunction {
+        names: &["DECODE"],
+        params: &[required("bytes", Family::Bytes), required("charset", Family::Text)],
+        returns: Returns::Type(TypeKind::STRING),
+        summary: "The text that the bytes hold in a character set. Bytes that are not valid in it become U+FFFD.",
+        example: ("DECODE(x'e9', 'ISO-8859-1')", "é"),
+        prepare: |site| {
+            let charsets = Patterns::new(site, 1, Charset::named)?;
+            kernel(move |args| {
+                let (bytes, mut charset) = (args.bytes(0), charsets.reader(args));
+                args.map_texts(|row, out| {
+                    charset.at(row)?.decode(bytes(row), out);
+                    Ok(true)
+                })
+            })
+        },
+    },
+    ScalarFunction {
+        names: &["TO_BASE64"],
+        params: &[required("value", Family::TextOrBytes)],
+        returns: Returns::Type(TypeKind::STRING),
+        summary: "The bytes in base64.",
+        example: ("TO_BASE64('weir')", "d2Vpcg=="),
+        prepare: |_| bytes_to_text(|bytes, out| BASE64.encode_string(bytes, out)),
+    },
+    ScalarFunction {
+        names: &["FROM_BASE64"],
+        params: &[required("base64", Family::TextOrBytes)],
+        returns: Returns::Type(TypeKind::STRING),
+        summary: "The UTF-8 text that the base64 holds.",
+        example: ("FROM_BASE64('d2Vpcg==')", "weir"),
+        prepare: |_| {
+            kernel(|args| {
+                let (encoded, mut bytes) = (args.text_or_bytes(0), Vec::new());
+                args.map_texts(|row, out| {
+                    bytes.clear();
+                    BASE64.decode_vec(encoded(row), &mut bytes).map_err(|_| {
+                        Error::invalid(format!("{} is not base64", quoted(&String::from_utf8_lossy(encoded(row)))))
+                            .hint("base64 has only letters, digits, + and /, and = at its end")
+                    })?;
+                    out.push_str(&String::from_utf8_lossy(&bytes));
+                    Ok(true)
+                })
+            })
+        },
+    },
+    ScalarFunction {
+        names: &["BIN", "HEX"],
+        params: &[required("number", Family::Integer)],
+        returns: Returns::Type(TypeKind::STRING),
+        summary: "The number in base 2 or 16; a negative one as 64 bits of two's complement.",
+        example: ("HEX(255)", "FF"),
+        prepare: |site| {
+            let binary = site.name == "BIN";
+            kernel(move |args| {
+                let number = args.ints(0);
+                args.map_texts(|row, out| {
+                    Ok(if binary { write!(out, "{:b}", number(row)) } else { write!(out, "{:X}", number(row)) }.is_ok())
+                })
+            })
+        },
+    },
+    ScalarFunction {
+        names: &["HEX"],
+        params: &[required("value", Family::TextOrBytes)],
+        returns: Returns::Type(TypeKind::STRING),
+        summary: "Two hexadecimal digits for each byte.",
+        example: ("HEX('Jo')", "4A6F"),
+        prepare: |_| {
+            bytes_to_text(|bytes, out| {
+                write_hex(bytes, out);
+                out.make_ascii_uppercase();
+            })
+        },
+    },
+    ScalarFunction {
+        names: &["UNHEX"],
+        params: &[required("digits", Family::Text)],
+        returns: Returns::Nullable(TypeKind::BYTES),
+        summary: "The bytes that hexadecimal digits stand for, or NULL. Of an odd number of digits, the first gives a \
+            zero byte.",
+        example: ("UNHEX('4A6f')", "x'4a6f'"),
+        prepare: |_| {
+            kernel(|args| {
+                let digits = args.text_or_bytes(0);
+                args.map_bytes(|row, out| {
+                    let bytes = digits(row).rchunks(2).rev().map(|digits| match *digits {
+                        [high, low] => hex_byte(high, low),
+                        _ => digits[0].is_ascii_hexdigit().then_some(0),
+                    });
+                    out.extend(bytes.map_while(|byte| byte));
+                    Ok(out.len() == digits(row).len().div_ceil(2))
+                })
+            })
+        },
+    },
+];
+
+pub fn write_hex(bytes: &[u8], out: &mut String) {
+    out.extend(hex_digits(bytes).map(char::from));
+}
+
+fn hex_byte(high: u8, low: u8) -> Option<u8> {
+    Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8)
+}
+
+/// A function from the bytes of a string, or from bytes, to a string.
+pub fn bytes_to_text(write: impl Fn(&[u8], &mut String) + Send + Sync + 'static) -> Result<Kernel> {
+    kernel(move |args| {
+        let bytes = args.text_or_bytes(0);
+        args.map_texts(|row, out| {
+            write(bytes(row), out);
+            Ok(true)
+        })
+    })
+}
+
+/// The web's encodings, but for those that Java takes more literally than the web does.
+enum Charset {
+    /// A byte is a code point, up to this one.
+    Narrow(u8),
+    /// Big-endian after a byte order mark.
+    MarkedUtf16,
+    Other(&'static Encoding),
+}
+
+impl Charset {
+    fn named(name: &str) -> Result<Charset> {
+        Ok(match name.to_ascii_uppercase().replace(['-', '_'], "").as_str() {
+            "USASCII" | "ASCII" => Charset::Narrow(0x7f),
+            "ISO88591" | "LATIN1" => Charset::Narrow(0xff),
+            "UTF16" => Charset::MarkedUtf16,
+            _ => Charset::Other(Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+                Error::invalid(format!("weir has no character set {}", quoted(name)))
+                    .hint("use a name such as 'UTF-8', 'UTF-16BE', 'ISO-8859-1', 'US-ASCII' or 'EUC-KR'")
+            })?),
+        })
+    }
+
+    fn encode(&self, text: &str, out: &mut Vec<u8>) {
+        match *self {
+            Charset::Narrow(last) => {
+                out.extend(text.chars().map(|ch| u8::try_from(ch).ok().filter(|byte| *byte <= last).unwrap_or(b'?')))
+            }
+            Charset::MarkedUtf16 if text.is_empty() => {}
+            Charset::MarkedUtf16 => {
+                out.extend([0xfe, 0xff]);
+                Charset::Other(UTF_16BE).encode(text, out);
+            }
+            Charset::Other(encoding) if encoding == UTF_8 => out.extend_from_slice(text.as_bytes()),
+            Charset::Other(encoding) if encoding == UTF_16BE => {
+                out.extend(text.encode_utf16().flat_map(u16::to_be_bytes))
+            }
+            Charset::Other(encoding) if encoding == UTF_16LE => {
+                out.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
+            }
+            Charset::Other(encoding) => {
+                let (mut encoder, mut rest) = (encoding.new_encoder(), text);
+                loop {
+                    out.reserve(rest.len() + 16);
+                    let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, out, true);
+                    rest = &rest[read..];
+                    match result {
+                        EncoderResult::InputEmpty => break,
+                        EncoderResult::Unmappable(_) => out.push(b'?'),
+                        EncoderResult::OutputFull => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn decode(&self, bytes: &[u8], out: &mut String) {
+        match *self {
+            Charset::Narrow(last) => out.extend(
+                bytes.iter().map(|byte| if *byte <= last { (*byte).into() } else { char::REPLACEMENT_CHARACTER }),
+            ),
+            Charset::MarkedUtf16 => out.push_str(&UTF_16BE.decode(bytes).0),
+            Charset::Other(encoding) => out.push_str(&encoding.decode_without_bom_handling(bytes).0),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Runs regular expressions as Java does. Most take time linear in the text; those that need backtracking get a
+//! limited number of steps.
+
+use std::ops::Range;
+
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_automata::{Input, meta};
+use smallvec::{SmallVec, smallvec};
+
+use super::syntax::{LINE_ENDS, Problem, translate};
+use crate::error::{Error, Result, quoted};
+
+/// A clone has working memory of its own, so threads that each have one do not wait for each other.
+#[derive(Clone)]
+pub enum JavaRegex {
+    Linear(meta::Regex),
+    Backtracking(Box<fancy_regex::Regex>),
+    /// Java's `$` also matches before a line break that ends the text. Only such texts need backtracking.
+    Anchored(meta::Regex, Box<fancy_regex::Regex>),
+}
+
+/// Where a match lies in the text, and where the wanted group does if it took part.
+pub struct Found {
+    pub whole: Range<usize>,
+    pub group: Option<Range<usize>>,
+}
+
+impl JavaRegex {
+    pub fn new(pattern: &str) -> Result<JavaRegex> {
+        JavaRegex::compile(pattern).map_err(|problem| problem.error(pattern))
+    }
+
+    /// `None` for a pattern that Java would refuse too.
+    pub fn if_valid(pattern: &str) -> Result<Option<JavaRegex>> {
+        match JavaRegex::compile(pattern) {
+            Err(Problem::Invalid(_)) => Ok(None),
+            compiled => compiled.map(Some).map_err(|problem| problem.error(pattern)),
+        }
+    }
+
+    pub fn compile(pattern: &str) -> Result<JavaRegex, Problem> {
+        let (simple, exact) = (translate(pattern, false)?, translate(pattern, true)?);
+        Ok(match (simple.backtracks, exact.backtracks) {
+            (false, false) => JavaRegex::Linear(linear(&simple.source)?),
+            (false, true) => JavaRegex::Anchored(linear(&simple.source)?, backtracking(&exact.source)?),
+            (true, _) => JavaRegex::Backtracking(backtracking(&exact.source)?),
+        })
+    }
+
+    /// Whether there is a group of this number. The whole match is group 0.
+    pub fn has_group(&self, group: i64) -> bool {
+        let count = match self {
+            JavaRegex::Linear(regex) | JavaRegex::Anchored(regex, _) => regex.captures_len(),
+            JavaRegex::Backtracking(regex) => regex.captures_len(),
+        };
+        (0..count as i64).contains(&group)
+    }
+
+    /// The linear engine if it is right for this text, or else the other.
+    fn engine(&self, text: &str) -> Result<&meta::Regex, &fancy_regex::Regex> {
+        match self {
+            JavaRegex::Anchored(_, regex) if text.ends_with(LINE_ENDS) => Err(regex),
+            JavaRegex::Linear(regex) | JavaRegex::Anchored(regex, _) => Ok(regex),
+            JavaRegex::Backtracking(regex) => Err(regex),
+        }
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool> {
+        self.engine(text).map_or_else(|regex| regex.is_match(text).map_err(gave_up), |regex| Ok(regex.is_match(text)))
+    }
+
+    /// The first match that starts at or after the byte `from`. The group must exist.
+    pub fn find(&self, text: &str, from: usize, group: usize) -> Result<Option<Found>> {
+        let whole = |range: Range<usize>| Found { whole: range.clone(), group: Some(range) };
+        Ok(match self.engine(text) {
+            Ok(regex) if group == 0 => regex.search(&Input::new(text).range(from..)).map(|found| whole(found.range())),
+            Ok(regex) => {
+                let mut slots: SmallVec<[Option<NonMaxUsize>; 16]> = smallvec![None; 2 * group + 2];
+                regex.search_slots(&Input::new(text).range(from..), &mut slots).and_then(|_| {
+                    let range = |group: usize| Some(slots[2 * group]?.get()..slots[2 * group + 1]?.get());
+                    Some(Found { whole: range(0)?, group: range(group) })
+                })
+            }
+            Err(regex) => regex.captures_from_pos(text, from).map_err(gave_up)?.and_then(|groups| {
+                let range = |group| groups.get(group).map(|found| found.range());
+                Some(Found { whole: range(0)?, group: range(group) })
+            }),
+        })
+    }
+
+    /// Visits each match in turn. As in Java, an empty match may directly follow one that is not empty.
+    pub fn for_each(&self, text: &str, group: usize, mut visit: impl FnMut(Found) -> Result<()>) -> Result<()> {
+        let mut from = 0;
+        while from <= text.len()
+            && let Some(found) = self.find(text, from, group)?
+        {
+            let step = || text[found.whole.end..].chars().next().map_or(1, char::len_utf8);
+            from = found.whole.end + if found.whole.is_empty() { step() } else { 0 };
+            visit(found)?;
+        }
+        Ok(())
+    }
+}
+
+fn linear(source: &str) -> Result<meta::Regex, Problem> {
+    meta::Regex::new(source).map_err(|error| match error.syntax_error() {
+        // The last line has the reason; those before it show the translated pattern.
+        Some(error) => Problem::Invalid(error.to_string().rsplit("error: ").next().unwrap_or_default().into()),
+        None => Problem::Unsupported("it is too large".into()),
+    })
+}
+
+fn backtracking(source: &str) -> Result<Box<fancy_regex::Regex>, Problem> {
+    fancy_regex::Regex::new(source).map(Box::new).map_err(|error| match error {
+        fancy_regex::Error::ParseError(_, why) => Problem::Invalid(why.to_string()),
+        _ => Problem::Unsupported(error.to_string()),
+    })
+}
+
+#[cold]
+fn gave_up(_: fancy_regex::Error) -> Error {
+    Error::invalid("the regular expression takes too many steps on this text")
+        .hint("write it without backreferences, lookaround or possessive quantifiers, which need backtracking")
+}
+
+impl Problem {
+    fn error(self, pattern: &str) -> Error {
+        Error::invalid(match self {
+            Problem::Invalid(why) => format!("{} is not a valid regular expression: {why}", quoted(pattern)),
+            Problem::Unsupported(why) => format!("weir cannot run the regular expression {}: {why}", quoted(pattern)),
+        })
+        .hint("the syntax is Java's; put a backslash before punctuation that stands for itself")
+    }
+}
