@@ -1,6 +1,7 @@
 //! Exact arithmetic on unscaled decimals. Rounding is half away from zero, as in Flink.
 
 use arrow_buffer::i256;
+use smallvec::SmallVec;
 
 pub const MAX_PRECISION: u8 = 38;
 
@@ -111,11 +112,28 @@ pub fn compare((a, a_scale): Scaled, (b, b_scale): Scaled) -> std::cmp::Ordering
 
 /// The nearest double.
 pub fn to_float(value: i128, scale: u8) -> f64 {
+    nearest_float(value, scale.into())
+}
+
+/// Like `to_float`, for any scale, even a negative one.
+pub fn nearest_float(value: i128, scale: i64) -> f64 {
     // Both sides of this division are exact, so its one rounding is the right one.
-    if value.unsigned_abs() < 1 << 53 && scale <= 22 {
-        return value as i64 as f64 / pow10(scale) as f64;
+    if value.unsigned_abs() < 1 << 53 && (0..=22).contains(&scale) {
+        return value as i64 as f64 / pow10(scale as u8) as f64;
     }
-    format!("{value}e-{scale}").parse().unwrap_or(f64::NAN)
+    let mut text = SmallVec::<[u8; 64]>::from_slice(itoa::Buffer::new().format(value).as_bytes());
+    text.push(b'e');
+    text.extend_from_slice(itoa::Buffer::new().format(-scale).as_bytes());
+    fast_float2::parse(text).unwrap_or(f64::NAN)
+}
+
+/// The decimal that a finite double prints as: its unscaled value and its scale.
+pub fn shortest(value: f64) -> Option<(i128, i64)> {
+    let mut buffer = ryu::Buffer::new();
+    let text = value.is_finite().then(|| buffer.format_finite(value))?;
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+    let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as u8);
+    Some((super::parse::decimal(mantissa, places)?, i64::from(places) - super::parse::integer(exponent)?))
 }
 
 /// The decimal that a double prints as, rounded to `scale`.

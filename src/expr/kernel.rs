@@ -16,6 +16,9 @@ use crate::error::{Error, Result};
 /// The longest string that a function may make.
 pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
+/// The most that all the strings made for one batch may add up to.
+const MAX_BATCH_BYTES: usize = 1 << 30;
+
 type Run = dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync;
 
 pub struct Kernel {
@@ -200,9 +203,10 @@ impl<'a> Args<'a> {
 
     /// For a result that is a part of an argument. `None` makes the row NULL.
     pub fn map_slices<'t>(&self, mut compute: impl FnMut(usize) -> Result<Option<&'t str>>) -> Result<ArrayRef> {
-        let mut texts = TextBuilder::new(self.rows);
+        let (mut texts, mut made) = (TextBuilder::new(self.rows), 0);
         let nulls = self.for_each_row(|row, live| {
             let text = if live { compute(row)? } else { None };
+            count_bytes(&mut made, text.map_or(0, str::len))?;
             texts.push(text.unwrap_or_default());
             Ok(text.is_some())
         })?;
@@ -211,11 +215,12 @@ impl<'a> Args<'a> {
 
     /// For a result that is written into an empty string. `false` makes the row NULL.
     pub fn map_texts(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut texts, mut text) = (TextBuilder::new(self.rows), String::new());
+        let (mut texts, mut text, mut made) = (TextBuilder::new(self.rows), String::new(), 0);
         let nulls = self.for_each_row(|row, live| {
             text.clear();
             let valid = live && write(row, &mut text)?;
             check_length(text.len())?;
+            count_bytes(&mut made, text.len())?;
             texts.push(&text);
             Ok(valid)
         })?;
@@ -224,11 +229,12 @@ impl<'a> Args<'a> {
 
     /// Like `map_texts`, for a binary result.
     pub fn map_bytes(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut values, mut bytes) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new());
+        let (mut values, mut bytes, mut made) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new(), 0);
         self.for_each_row(|row, live| {
             bytes.clear();
             let valid = live && write(row, &mut bytes)?;
             check_length(bytes.len())?;
+            count_bytes(&mut made, bytes.len())?;
             values.append_option(valid.then_some(&bytes));
             Ok(valid)
         })?;
@@ -272,6 +278,16 @@ impl<'a> Args<'a> {
 #[inline]
 pub fn check_length(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT_BYTES { Err(Error::invalid("the string would be longer than 64 MB")) } else { Ok(()) }
+}
+
+#[inline]
+fn count_bytes(made: &mut usize, bytes: usize) -> Result<()> {
+    *made += bytes;
+    match *made {
+        ..=MAX_BATCH_BYTES => Ok(()),
+        _ => Err(Error::invalid("the strings made for one batch of rows would take more than 1 GB")
+            .hint("make them shorter, or filter the rows first")),
+    }
 }
 
 /// A result that does not fit its numeric type. Flink would wrap it around or give NULL.

@@ -122,8 +122,10 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
                 let (lists, first, last) = (Lists::of(&args.operands[..1])?, args.ints(1), args.ints_or(2, i64::MAX));
                 lists.gather(args, |row, out| {
                     let items = lists.range(0, row);
-                    let from_start =
-                        |at: i64| if at < 0 { (items.len() as i64 + 1 + at).max(0) } else { at.max(1) } as usize;
+                    let from_start = |at: i64| match if at < 0 { items.len() as i64 + 1 + at } else { at } {
+                        0 => 1,
+                        at => at.max(0) as usize,
+                    };
                     out.extend(
                         items.clone().take(from_start(last(row))).skip(from_start(first(row)).saturating_sub(1)),
                     );

@@ -6,7 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 
 use super::prelude::*;
-use crate::data::{MAX_LENGTH, column, decimal};
+use crate::data::{MAX_LENGTH, Real, column, decimal};
 use crate::expr::kernel::Operand;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[
@@ -172,7 +172,12 @@ fn extreme(args: &Args, kinds: &[TypeKind; 2], greatest: bool) -> Result<ArrayRe
     for next in &args.operands[1..] {
         let pair = [best, next.clone()];
         let pair = args.with_operands(&pair);
-        let beaten = compare(&pair, kinds, [greatest, false, !greatest, false])?;
+        let beaten = if kinds[0].layout() == Layout::Float {
+            let (a, b) = (pair.floats(0), pair.floats(1));
+            pair.test(|row| (Real(a(row)) < Real(b(row))) == greatest)?
+        } else {
+            compare(&pair, kinds, [greatest, false, !greatest, false])?
+        };
         let array = arrow_select::zip::zip(beaten.as_boolean(), &pair.column(1)?, &pair.column(0)?)?;
         best = Operand { array, constant: false };
     }

@@ -186,13 +186,10 @@ fn round_double(value: f64, places: i64, to_nearest: bool) -> f64 {
             return (if to_nearest { scaled.round() } else { scaled.trunc() }) / unit + 0.0;
         }
     }
-    let text = format!("{value:e}");
-    let Some((mantissa, exponent)) = text.split_once('e') else { return value };
-    let scale =
-        mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64) - exponent.parse().unwrap_or(0);
-    let digits = mantissa.replace('.', "").parse().ok();
-    let rounded = digits.and_then(|digits| drop_digits(digits, scale.saturating_sub(places), to_nearest));
-    rounded.and_then(|digits| format!("{digits}e{}", -scale).parse().ok()).unwrap_or(value)
+    let exactly = |(digits, scale): (i128, i64)| {
+        Some(decimal::nearest_float(drop_digits(digits, scale.saturating_sub(places), to_nearest)?, scale))
+    };
+    decimal::shortest(value).and_then(exactly).unwrap_or(value)
 }
 
 fn round(site: &Site, to_nearest: bool) -> Result<Kernel> {

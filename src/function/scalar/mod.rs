@@ -43,7 +43,7 @@ mod prelude {
     pub use crate::error::{Error, Result};
     pub use crate::expr::Expr;
     pub use crate::expr::kernel::{Args, Kernel, kernel};
-    pub use crate::function::signature::{Family, Returns, optional, repeated, required};
+    pub use crate::function::signature::{Family, Returns, any_number, optional, repeated, required};
 }
 
 /// The families under their headings in the manual. Of two entries with one name, the earlier is tried first.

@@ -193,7 +193,7 @@ impl Separator {
         }
     }
 
-    /// The text before the first separator, and that after it if there is one. No empty match splits off nothing.
+    /// The text before the first separator, and that after it if there is one. An empty match at the start is none.
     fn split<'t>(&self, text: &'t str) -> Result<(&'t str, Option<&'t str>)> {
         let found = match self {
             Separator::Plain(plain) => find(text, plain).map(|at| at..at + plain.len()),

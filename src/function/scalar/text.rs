@@ -19,14 +19,14 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
         names: &["CONCAT"],
         params: &[repeated("text", Family::Text)],
-        returns: Returns::Derived(joined_type),
+        returns: Returns::Type(TypeKind::STRING),
         summary: "The strings joined; NULL if any is NULL.",
         example: ("CONCAT('a', '-', 'b')", "a-b"),
         prepare: concat,
     },
     ScalarFunction {
         names: &["CONCAT_WS"],
-        params: &[required("separator", Family::Text), repeated("text", Family::Text)],
+        params: &[required("separator", Family::Text), any_number("text", Family::Text)],
         returns: Returns::Exactly(|args| Ok(TypeKind::STRING.nullable_if(args[0].ty.nullable))),
         summary: "The strings that are not NULL, joined by the separator.",
         example: ("CONCAT_WS('-', 'a', NULL, 'b')", "a-b"),
@@ -59,7 +59,11 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::First,
         summary: "In upper case.",
         example: ("UPPER('Huế')", "HUẾ"),
-        prepare: |_| change_case(str::make_ascii_uppercase, str::to_uppercase),
+        prepare: |_| {
+            change_case(str::make_ascii_uppercase, |text, out| {
+                text.chars().for_each(|ch| out.extend(ch.to_uppercase()))
+            })
+        },
     },
     ScalarFunction {
         names: &["LOWER"],
@@ -67,7 +71,13 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::First,
         summary: "In lower case.",
         example: ("LOWER('WEIR')", "weir"),
-        prepare: |_| change_case(str::make_ascii_lowercase, str::to_lowercase),
+        prepare: |_| {
+            change_case(str::make_ascii_lowercase, |text, out| match text.contains('Σ') {
+                // The one letter whose small form depends on its place in the word.
+                true => out.push_str(&text.to_lowercase()),
+                false => text.chars().for_each(|ch| out.extend(ch.to_lowercase())),
+            })
+        },
     },
     ScalarFunction {
         names: &["SUBSTRING", "SUBSTR"],
@@ -321,13 +331,13 @@ fn concat(_: &Site) -> Result<Kernel> {
     })
 }
 
-fn change_case(of_ascii: fn(&mut str), of_any: fn(&str) -> String) -> Result<Kernel> {
+fn change_case(of_ascii: fn(&mut str), of_any: fn(&str, &mut String)) -> Result<Kernel> {
     rewrite(move |text, out| {
         if text.is_ascii() {
             out.push_str(text);
             of_ascii(out)
         } else {
-            *out = of_any(text)
+            of_any(text, out)
         }
     })
 }

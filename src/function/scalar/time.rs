@@ -120,7 +120,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
             Ok(TypeKind::TimestampLtz(epoch_precision(precision)?.max(3)).nullable())
         }),
         summary: "The instant so long after 1970. The precision gives the unit: 0 for seconds, 3 (the default) for \
-            milliseconds, and so on to 9.",
+            milliseconds, and so on to 9. The fraction of a DOUBLE counts, and that of a DECIMAL does not.",
         example: ("TO_TIMESTAMP_LTZ(86400, 0)", "1970-01-02 00:00:00.000"),
         prepare: from_epoch,
     },
@@ -210,7 +210,7 @@ fn from_epoch(site: &Site) -> Result<Kernel> {
         }
         Layout::Decimal => {
             let (count, one) = (args.decimals(0), decimal::pow10(input.scale()));
-            instants(args, &result, |row, places| decimal::rescale(count(row), 0, places).map(|scaled| scaled / one))
+            instants(args, &result, |row, places| decimal::rescale(count(row) / one, 0, places))
         }
         _ => {
             let count = args.floats(0);

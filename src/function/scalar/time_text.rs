@@ -217,7 +217,7 @@ impl Timestamps {
                 let wall = parse::iso_timestamp(text.as_bytes()).filter(|_| text.as_bytes()[10] == b' ')?;
                 Some(Reading { wall, zone: None })
             };
-            Ok(by_pattern.or_else(quickly).or_else(|| self.standard.read(text.trim_ascii())))
+            Ok(by_pattern.or_else(quickly).or_else(|| self.standard.read(text)))
         }
     }
 }

@@ -86,7 +86,7 @@ impl DatePattern {
     /// A pattern for writing times.
     pub fn new(pattern: &str, dialect: Dialect) -> Result<DatePattern> {
         let items = items(&mut pattern.chars().peekable(), dialect, 0).map_err(|why| {
-            Error::invalid(format!("{} is not a valid date pattern: {why}", quoted(pattern)))
+            Error::invalid(format!("cannot use the date pattern {}: {why}", quoted(pattern)))
                 .hint("write it as in 'yyyy-MM-dd HH:mm:ss.SSS', with other letters in quotes: 'yyyy-MM-dd''T''HH'")
         })?;
         Ok(DatePattern { items, dialect })
@@ -141,7 +141,7 @@ fn items(chars: &mut Peekable<Chars>, dialect: Dialect, depth: usize) -> Result<
                 let count = 1 + std::iter::from_fn(|| chars.next_if_eq(&ch)).count();
                 let item = letter(ch, count, dialect).filter(|_| count < 20);
                 found.push(
-                    item.ok_or_else(|| format!("`{}` stands for nothing", ch.to_string().repeat(count.min(20))))?,
+                    item.ok_or_else(|| format!("weir knows no field `{}`", ch.to_string().repeat(count.min(20))))?,
                 );
             }
             _ if dialect == Dialect::Legacy => push_literal(&mut found, ch),

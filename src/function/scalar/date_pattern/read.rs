@@ -82,7 +82,9 @@ impl Reader<'_> {
             (false, Field::Fraction, 1) => (1, 9),
             (false, _, 1)
             | (false, Field::DayOfYear | Field::Nano | Field::MilliOfDay | Field::NanoOfDay, _)
-            | (false, Field::Year, 3) => (width, if reserved > 0 { run(MOST).saturating_sub(reserved) } else { MOST }),
+            | (false, Field::Year, 3..) => {
+                (width, if reserved > 0 { run(MOST).saturating_sub(reserved) } else { MOST })
+            }
             (false, ..) => (width, width),
         };
         let (mut value, mut count) = (0, 0);
@@ -99,7 +101,11 @@ impl Reader<'_> {
                 self.set(field, *CENTURY_START + (value - *CENTURY_START).rem_euclid(100))
             }
             Field::Year if !self.legacy && width == 2 => self.set(field, 2000 + value),
-            Field::Fraction => self.set(Field::Nano, value * 10_i64.pow(9 - count as u32)),
+            // Java would read more than three digits as milliseconds still, and carry them into the seconds.
+            _ if field == Field::Fraction || (field == Field::Milli && (4..=9).contains(&count)) => {
+                self.set(Field::Nano, value * 10_i64.pow(9 - count as u32))
+            }
+            Field::HourOfHalfFromOne if self.legacy && value > 12 => self.set(Field::Hour, value),
             _ => self.set(field, value),
         }
         Some(())

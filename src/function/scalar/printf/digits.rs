@@ -12,14 +12,11 @@ pub struct Digits {
 }
 
 impl Digits {
-    /// Takes a number such as `12.5` or `1e-7`, and moves its point `scale` places to the left.
-    pub fn set(&mut self, number: &str, scale: u8) {
-        let (mantissa, exponent) = number.split_once('e').unwrap_or((number, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    /// Takes the size of a decimal, given as its unscaled value and its scale.
+    pub fn set(&mut self, unscaled: i128, scale: i64) {
         self.digits.clear();
-        self.digits.extend(whole.bytes().chain(fraction.bytes()).skip_while(|digit| *digit == b'0'));
-        let point = self.digits.len() as i64 - fraction.len() as i64 + exponent.parse().unwrap_or(0) - i64::from(scale);
-        self.point = if self.digits.is_empty() { 1 } else { point };
+        self.digits.extend(itoa::Buffer::new().format(unscaled.unsigned_abs()).trim_start_matches('0').bytes());
+        self.point = if self.digits.is_empty() { 1 } else { self.digits.len() as i64 - scale };
     }
 
     pub fn write(&mut self, spec: &Spec, out: &mut String) {

@@ -13,9 +13,8 @@ use super::pattern::Patterns;
 use super::prelude::*;
 use super::text::byte_offset;
 use crate::data::text::{self, Style, Writer};
-use crate::data::{Zone, column};
+use crate::data::{column, decimal};
 use crate::expr::kernel::check_length;
-use crate::function::signature::any_number;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[ScalarFunction {
     names: &["PRINTF"],
@@ -45,7 +44,7 @@ struct Scratch {
 
 fn printf(site: &Site) -> Result<Kernel> {
     let formats = Patterns::new(site, 0, spec::parse)?;
-    let (kinds, zone): (Vec<_>, Zone) = (site.args[1..].iter().map(|arg| arg.ty.kind.clone()).collect(), site.zone);
+    let (kinds, zone) = ((1..site.args.len()).map(|index| site.kind(index)).collect::<Vec<_>>(), site.zone);
     kernel(move |args| {
         let arguments = args.operands[1..].iter().zip(&kinds).map(|(operand, kind)| {
             let write_text = text::writer(&operand.array, kind, Style::of_results(zone));
@@ -58,6 +57,7 @@ fn printf(site: &Site) -> Result<Kernel> {
             for piece in pieces {
                 match piece {
                     Piece::Text(text) => out.push_str(text),
+                    Piece::Percent(spec) => spec.justify(["", "%", ""], false, out),
                     Piece::Value(index, spec) => {
                         let written = arguments.get(*index).and_then(|value| value.write(row, spec, &mut scratch, out));
                         if written.is_none() {
@@ -88,7 +88,9 @@ impl Argument<'_> {
         } else {
             self.as_number(row, spec, scratch, out)?;
         }
-        if spec.upper_case {
+        if spec.upper_case && out[start..].is_ascii() {
+            out[start..].make_ascii_uppercase();
+        } else if spec.upper_case {
             let upper = out.split_off(start).to_uppercase();
             out.push_str(&upper);
         }
@@ -124,38 +126,30 @@ impl Argument<'_> {
 
     fn as_number(&self, row: usize, spec: &Spec, scratch: &mut Scratch, out: &mut String) -> Option<()> {
         let Scratch { digits, body, .. } = scratch;
-        let (negative, finite) = match (spec.conversion, self.kind.layout()) {
-            ('d', _) if self.kind.is_integer() => {
-                let value = column::ints(self.array)[row];
-                digits.set(itoa::Buffer::new().format(value.unsigned_abs()), 0);
-                (value < 0, true)
-            }
-            ('e' | 'f' | 'g', Layout::Decimal) => {
-                let value = column::decimals(self.array)[row];
-                digits.set(itoa::Buffer::new().format(value.unsigned_abs()), self.kind.scale());
-                (value < 0, true)
-            }
-            ('e' | 'f' | 'g', Layout::Float) => {
-                let value = column::floats(self.array)[row];
-                match value.is_finite() {
-                    true => digits.set(ryu::Buffer::new().format_finite(value.abs()), 0),
-                    false => body.push_str(if value.is_nan() { "NaN" } else { "Infinity" }),
-                }
-                (value.is_sign_negative() && !value.is_nan(), value.is_finite())
-            }
+        let float = (self.kind.layout() == Layout::Float).then(|| column::floats(self.array)[row]);
+        let exact = match (spec.conversion, self.kind.layout()) {
+            ('d', _) if self.kind.is_integer() => Some((column::ints(self.array)[row].into(), 0)),
+            ('e' | 'f' | 'g', Layout::Decimal) => Some((column::decimals(self.array)[row], self.kind.scale().into())),
+            ('e' | 'f' | 'g', _) => decimal::shortest(float?),
             _ => return None,
         };
-        if finite {
-            digits.write(spec, body);
+        let is_nan = float.is_some_and(f64::is_nan);
+        match exact {
+            Some((unscaled, scale)) => {
+                digits.set(unscaled, scale);
+                digits.write(spec, body);
+            }
+            None => body.push_str(if is_nan { "NaN" } else { "Infinity" }),
         }
+        let negative = float.map_or(exact.is_some_and(|(unscaled, _)| unscaled < 0), f64::is_sign_negative);
         let (before, after) = match negative {
+            _ if is_nan => ("", ""),
             true if spec.has('(') => ("(", ")"),
             true => ("-", ""),
-            false if body == "NaN" => ("", ""),
             false if spec.has('+') => ("+", ""),
             false => (if spec.has(' ') { " " } else { "" }, ""),
         };
-        spec.justify([before, body, after], finite && spec.has('0'), out);
+        spec.justify([before, body, after], exact.is_some() && spec.has('0'), out);
         Some(())
     }
 }

@@ -13,6 +13,7 @@ static SPEC: LazyLock<Regex> = LazyLock::new(|| {
 
 pub enum Piece {
     Text(String),
+    Percent(Spec),
     /// Which value, counted from 0, and how to write it.
     Value(usize, Spec),
 }
@@ -52,11 +53,7 @@ pub fn parse(format: &str) -> Result<Option<Vec<Piece>>> {
             }
             _ if !spec.is_valid(&parts[2]) => return Ok(None),
             'n' => pieces.push(Piece::Text("\n".into())),
-            '%' => {
-                let mut text = String::new();
-                spec.justify(["", "%", ""], false, &mut text);
-                pieces.push(Piece::Text(text));
-            }
+            '%' => pieces.push(Piece::Percent(spec)),
             _ => {
                 if !spec.has('<') {
                     last = number(1).map_or_else(|| next.next(), |position: usize| position.checked_sub(1));

@@ -15,7 +15,7 @@ use crate::error::{Error, Result, quoted};
 pub enum JavaRegex {
     Linear(meta::Regex),
     Backtracking(Box<fancy_regex::Regex>),
-    /// Java's `$` also matches before a line break that ends the text. Only such texts need backtracking.
+    /// Java's anchors treat a line break that ends the text specially. Only such texts need backtracking.
     Anchored(meta::Regex, Box<fancy_regex::Regex>),
 }
 

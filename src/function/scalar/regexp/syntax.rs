@@ -141,9 +141,7 @@ impl<'a> Translator<'a> {
                 '*' | '+' | '?' | '{' => self.quantifier(ch)?,
                 '.' if flags.dot_all => self.emit("(?s:.)"),
                 '.' => self.emit(&format!("[^{}]", if flags.unix_lines { r"\n" } else { LINE_END })),
-                '^' | '$' if flags.multiline => {
-                    self.emit(&format!("(?m{}:{ch})", if flags.unix_lines { "" } else { "R" }))
-                }
+                '^' | '$' if flags.multiline => self.line_edge(ch, flags),
                 '^' => self.emit(r"\A"),
                 '$' => {
                     let end = self.end_of_text();
@@ -165,9 +163,17 @@ impl<'a> Translator<'a> {
         }
     }
 
+    fn line_edge(&mut self, edge: char, flags: Flags) {
+        // In Java, no line starts after the line break that ends the text.
+        let guarded = edge == '^' && self.final_line_end;
+        let (mode, guard) = (if flags.unix_lines { "" } else { "R" }, if guarded { r"(?!\z)" } else { "" });
+        self.out.backtracks |= guarded;
+        self.emit(&format!("(?m{mode}:{edge}{guard})"));
+    }
+
     fn end_of_text(&mut self) -> String {
         self.out.backtracks |= self.final_line_end;
-        if self.final_line_end { format!(r"(?=(?:\r\n|[{LINE_END}])?\z)") } else { r"\z".into() }
+        if self.final_line_end { format!(r"(?=(?:\r\n|(?!(?<=\r)\n)[{LINE_END}])?\z)") } else { r"\z".into() }
     }
 
     fn quantifier(&mut self, first: char) -> Step {
