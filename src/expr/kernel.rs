@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
@@ -14,6 +15,9 @@ use crate::error::{Error, Result};
 
 /// The longest string that a function may make.
 pub const MAX_TEXT_BYTES: usize = 64 << 20;
+
+/// The most that all the strings made for one batch may add up to.
+const MAX_BATCH_BYTES: usize = 1 << 30;
 
 type Run = dyn Fn(&Args) -> Result<ArrayRef> + Send + Sync;
 
@@ -41,7 +45,7 @@ pub struct Operand {
 
 impl Operand {
     /// What to AND a row's number with to find its value.
-    fn mask(&self) -> usize {
+    pub fn mask(&self) -> usize {
         if self.constant { 0 } else { usize::MAX }
     }
 
@@ -125,6 +129,13 @@ impl<'a> Args<'a> {
         move |row| values.value(row & mask)
     }
 
+    /// The bytes of an argument that is either a string or binary.
+    pub fn text_or_bytes(&self, index: usize) -> impl Fn(usize) -> &'a [u8] + use<'a> {
+        let is_text = self.operands[index].array.as_string_view_opt().is_some();
+        let reader = if is_text { Ok(self.texts(index)) } else { Err(self.bytes(index)) };
+        move |row| reader.as_ref().map_or_else(|bytes| bytes(row), |text| text(row).as_bytes())
+    }
+
     /// An optional integer argument.
     pub fn ints_or(&self, index: usize, default: i64) -> impl Fn(usize) -> i64 + use<'a> {
         let given = (index < self.operands.len()).then(|| self.ints(index));
@@ -192,9 +203,10 @@ impl<'a> Args<'a> {
 
     /// For a result that is a part of an argument. `None` makes the row NULL.
     pub fn map_slices<'t>(&self, mut compute: impl FnMut(usize) -> Result<Option<&'t str>>) -> Result<ArrayRef> {
-        let mut texts = TextBuilder::new(self.rows);
+        let (mut texts, mut made) = (TextBuilder::new(self.rows), 0);
         let nulls = self.for_each_row(|row, live| {
             let text = if live { compute(row)? } else { None };
+            count_bytes(&mut made, text.map_or(0, str::len))?;
             texts.push(text.unwrap_or_default());
             Ok(text.is_some())
         })?;
@@ -203,15 +215,30 @@ impl<'a> Args<'a> {
 
     /// For a result that is written into an empty string. `false` makes the row NULL.
     pub fn map_texts(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
-        let (mut texts, mut text) = (TextBuilder::new(self.rows), String::new());
+        let (mut texts, mut text, mut made) = (TextBuilder::new(self.rows), String::new(), 0);
         let nulls = self.for_each_row(|row, live| {
             text.clear();
             let valid = live && write(row, &mut text)?;
             check_length(text.len())?;
+            count_bytes(&mut made, text.len())?;
             texts.push(&text);
             Ok(valid)
         })?;
         Ok(texts.finish(nulls))
+    }
+
+    /// Like `map_texts`, for a binary result.
+    pub fn map_bytes(&self, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<bool>) -> Result<ArrayRef> {
+        let (mut values, mut bytes, mut made) = (BinaryViewBuilder::with_capacity(self.rows), Vec::new(), 0);
+        self.for_each_row(|row, live| {
+            bytes.clear();
+            let valid = live && write(row, &mut bytes)?;
+            check_length(bytes.len())?;
+            count_bytes(&mut made, bytes.len())?;
+            values.append_option(valid.then_some(&bytes));
+            Ok(valid)
+        })?;
+        Ok(Arc::new(values.finish()))
     }
 
     /// For a result of any type. `push` must add exactly one value.
@@ -234,7 +261,7 @@ impl<'a> Args<'a> {
 
     /// Tells `visit` whether each row is live, and hears back whether it has a value.
     #[inline]
-    fn for_each_row(&self, mut visit: impl FnMut(usize, bool) -> Result<bool>) -> Result<Option<NullBuffer>> {
+    pub fn for_each_row(&self, mut visit: impl FnMut(usize, bool) -> Result<bool>) -> Result<Option<NullBuffer>> {
         let live = self.live();
         let mut valid = BooleanBufferBuilder::new(self.rows);
         valid.append_n(self.rows, true);
@@ -251,6 +278,16 @@ impl<'a> Args<'a> {
 #[inline]
 pub fn check_length(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT_BYTES { Err(Error::invalid("the string would be longer than 64 MB")) } else { Ok(()) }
+}
+
+#[inline]
+fn count_bytes(made: &mut usize, bytes: usize) -> Result<()> {
+    *made += bytes;
+    match *made {
+        ..=MAX_BATCH_BYTES => Ok(()),
+        _ => Err(Error::invalid("the strings made for one batch of rows would take more than 1 GB")
+            .hint("make them shorter, or filter the rows first")),
+    }
 }
 
 /// A result that does not fit its numeric type. Flink would wrap it around or give NULL.
