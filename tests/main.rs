@@ -6,6 +6,7 @@ mod conformance;
 mod errors;
 mod examples;
 mod files;
+mod properties;
 mod reference;
 mod sandbox;
 mod terminal;
@@ -35,6 +36,7 @@ fn main() {
         errors::trials,
         examples::trials,
         files::trials,
+        properties::trials,
         reference::trials,
         terminal::trials,
         windows::trials,

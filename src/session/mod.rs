@@ -3,6 +3,7 @@
 mod background;
 mod definitions;
 mod descriptions;
+mod inserts;
 mod listings;
 mod query;
 mod reference;
@@ -11,16 +12,17 @@ mod result_table;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::catalog::{Address, Catalog, Object, Settings, Table};
-use crate::connector::{self, Writing};
-use crate::error::{Error, Result, Source, Span};
-use crate::plan::graph::Delivery;
-use crate::plan::{Binder, Plan};
+use crate::catalog::{Address, Catalog, Object, Settings};
+use crate::connector;
+use crate::data::Value;
+use crate::error::{Error, Result, Source};
+use crate::plan::{self, Binder, Plan};
 use crate::runtime::{Ending, Job};
-use crate::sql::ast::{CreateTable, Ident, Insert, ObjectKind, Statement};
+use crate::sql::ast::{CreateTable, Ident, ObjectKind, Statement};
 
 pub use background::BackgroundJob;
-pub use query::{Query, RunningInsert, Timing};
+pub use inserts::RunningInsert;
+pub use query::{Query, Timing};
 pub use reference::{OptionsDoc, options_docs};
 pub use result_table::{ResultRow, ResultTable};
 
@@ -79,7 +81,12 @@ impl Session {
         let done = |text: String| Ok(Outcome::Done(text));
         match statement {
             Statement::Query(query) => self.rows(self.binder().query(&query)?),
-            Statement::Insert(insert) => self.insert(&insert),
+            Statement::Inserts(inserts) => self.start_inserts(self.plan_inserts(&inserts)?).map(Outcome::Insert),
+            Statement::ExplainQuery(query) => self.explain(vec![(self.binder().query(&query)?, None)]),
+            Statement::ExplainInserts(inserts) => {
+                let planned = self.plan_inserts(&inserts)?.into_iter();
+                self.explain(planned.map(|insert| (insert.plan, Some(insert.table.name.text.clone()))).collect())
+            }
             Statement::CreateTable(create) => self.create_table(*create),
             Statement::Define(definition) => self.define(*definition).map(Outcome::Done),
             Statement::Show(show) => self.rows(self.show(&show)?),
@@ -109,7 +116,8 @@ impl Session {
         let table = Arc::new(self.binder().declare(name, definition)?);
         connector::check_new_options(&table, table.options.iter())?;
         let targets: Vec<_> = queried.into_iter().map(|column| Ident { text: column.name, ..name.clone() }).collect();
-        let insert = plan.map(|plan| self.start_insert(plan, &table, &targets, false, &name.span)).transpose()?;
+        let insert = plan.map(|plan| self.plan_insert(plan, &table, &targets, false, &name.span)).transpose()?;
+        let insert = insert.map(|insert| self.start_inserts(vec![insert])).transpose()?;
         let replaced = self.catalog.put(address.clone(), Some(Object::Table(table)));
         let Some(insert) = insert else { return Ok(Outcome::Done(format!("Created table `{}`.", name.text))) };
         self.provisional = insert.bounded.then(|| (address, replaced, insert.job.clone()));
@@ -124,52 +132,11 @@ impl Session {
         }
     }
 
-    fn insert(&self, insert: &Insert) -> Result<Outcome> {
-        let name = &insert.table.name;
-        let Object::Table(table) = self.catalog.get(&insert.table)? else {
-            return Err(Error::invalid(format!("`{}` is a view, and only a table can be inserted into", name.text))
-                .at(&name.span));
-        };
-        let (plan, columns) = self.binder().rows_to_insert(insert, table)?;
-        self.start_insert(plan, table, &columns, insert.overwrite, &name.span).map(Outcome::Insert)
-    }
-
-    fn start_insert(
-        &self,
-        plan: Plan,
-        table: &Arc<Table>,
-        columns: &[Ident],
-        overwrite: bool,
-        span: &Span,
-    ) -> Result<RunningInsert> {
-        let sink = connector::sink_of(table).map_err(|error| error.at(span))?;
-        let table = &Arc::new(table.for_writing()?);
-        let plan = self.binder().fit_to_table(plan, table, columns, &self.settings, span)?;
-        if let Some((cause, place)) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {
-            let message = format!(
-                "this {cause} updates its rows for ever, and table `{}` can only have rows added",
-                table.name.text
-            );
-            return Err(Error::invalid(message).at(place).hint(
-                "group by window_start and window_end of a window, bound the input, or insert into a print or blackhole table",
-            ));
-        }
-        let query = Query::new(plan, &self.settings);
-        let delivery = match (sink.takes_updates, sink.keeps_history) {
-            (false, _) if query.is_updating() => Delivery::Final,
-            (_, true) => Delivery::Changelog,
-            (_, false) => Delivery::Table,
-        };
-        let (bounded, timing) = (query.is_bounded(), query.timing().clone());
-        let spec = query::open(vec![query.demand(delivery, sink.keeps_history)?], &self.settings)?;
-        let opened = (sink.open)(&Writing { table, overwrite, bounded, settings: &self.settings })
-            .map_err(|error| error.at(span))?;
-        Ok(RunningInsert {
-            job: spec.start(vec![opened])?.into(),
-            table: table.name.text.clone(),
-            bounded,
-            prints: sink.prints,
-            timing,
-        })
+    /// Each plan may come with the table that it is inserted into.
+    fn explain(&self, plans: Vec<(Plan, Option<String>)>) -> Result<Outcome> {
+        let lines = plans.into_iter().flat_map(|(plan, table)| {
+            plan::explain(&plan::optimize(plan, &self.settings), table.as_deref(), self.settings.zone())
+        });
+        self.rows(listings::texts(["plan", "changelog mode"], lines.map(|line| line.map(Value::Text))))
     }
 }

@@ -1,6 +1,4 @@
-//! A planned query, and an INSERT that is under way.
-
-use std::sync::Arc;
+//! A planned query.
 
 use crate::catalog::Settings;
 use crate::connector::Sink;
@@ -24,8 +22,8 @@ pub struct Timing {
 }
 
 impl Timing {
-    fn of(plan: &Plan, local: Zone) -> Timing {
-        let nodes = plan.nodes();
+    pub(super) fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>, local: Zone) -> Timing {
+        let nodes: Vec<&Node> = plans.into_iter().flat_map(Plan::nodes).collect();
         let events: Vec<_> = nodes
             .iter()
             .filter_map(|node| if let Node::Scan(scan) = node { scan.event_time.as_ref() } else { None })
@@ -65,7 +63,7 @@ pub struct Query {
 
 impl Query {
     pub(super) fn new(plan: Plan, settings: &Settings) -> Query {
-        let (columns, timing) = (plan.columns(), Timing::of(&plan, settings.zone()));
+        let (columns, timing) = (plan.columns(), Timing::of([&plan], settings.zone()));
         Query { plan: optimize(plan, settings), columns, order: None, settings: settings.clone(), timing }
     }
 
@@ -131,18 +129,4 @@ impl Query {
 /// Opens the sources of a job that runs all of these plans.
 pub(super) fn open(plans: Vec<(Plan, Demand)>, settings: &Settings) -> Result<JobSpec> {
     JobSpec::open(super::with_deep_stack(|| JobGraph::new(plans))?, settings)
-}
-
-/// An INSERT, or the one in a CREATE TABLE AS.
-pub struct RunningInsert {
-    /// The job. It stops when the last handle is dropped.
-    pub job: Arc<Job>,
-    /// The name of the table that it writes.
-    pub table: String,
-    /// Whether it comes to an end by itself.
-    pub bounded: bool,
-    /// Whether it writes to standard output or standard error.
-    pub prints: bool,
-    /// How it uses time.
-    pub timing: Timing,
 }

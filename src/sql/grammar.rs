@@ -164,6 +164,11 @@ impl Grammar<'_> {
         self.lowering.object_name(&parts)
     }
 
+    /// Those of an OPTIONS hint after a table's name.
+    pub fn options_after(&self, table: &ObjectName) -> Result<Vec<(Ident, Ident)>> {
+        super::hints::of_table(self.lowering.positions.hints_after(&table.name.span))
+    }
+
     pub fn expr(&mut self) -> Result<Expr> {
         let first = self.next_span();
         let expr = self.run(|parser| parser.parse_expr())?;

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use crate::error::Source;
 
+/// Enough to see whether a statement starts a set.
+const LEAD_LETTERS: usize = 64;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Inside {
     Code,
@@ -13,7 +16,7 @@ enum Inside {
     BlockComment,
 }
 
-/// Finds the semicolons that end statements: those outside quotes and comments.
+/// Finds the semicolons that end statements: those outside quotes, comments and statement sets.
 pub struct Splitter {
     name: Arc<str>,
     inside: Inside,
@@ -23,6 +26,9 @@ pub struct Splitter {
     open: Option<Source>,
     /// Where a comment between statements began, in case it never ends.
     comment_start: (usize, usize),
+    /// The first letters of the code since the last semicolon, in upper case.
+    lead: String,
+    in_set: bool,
     complete: VecDeque<Source>,
 }
 
@@ -30,7 +36,17 @@ impl Splitter {
     /// A splitter for the script called `name`.
     pub fn new(name: &str) -> Self {
         let (inside, complete) = (Inside::Code, VecDeque::new());
-        Splitter { name: name.into(), inside, line: 1, column: 1, open: None, comment_start: (1, 1), complete }
+        Splitter {
+            name: name.into(),
+            inside,
+            line: 1,
+            column: 1,
+            open: None,
+            comment_start: (1, 1),
+            lead: String::new(),
+            in_set: false,
+            complete,
+        }
     }
 
     /// Takes more of the script: one or more whole lines.
@@ -48,12 +64,18 @@ impl Splitter {
             };
             let (piece, after) = rest.split_at(length);
             match (self.inside, inside) {
-                (Inside::Code, _) if next == ';' => self.complete.extend(self.open.take()),
+                (Inside::Code, _) if next == ';' => self.semicolon(),
                 (Inside::Code, Inside::BlockComment) => self.comment_start = (self.line, self.column),
                 (Inside::Code, Inside::Code | Inside::Quotes(_)) if self.open.is_none() && !next.is_whitespace() => {
                     self.open = Some(self.source("", (self.line, self.column)));
                 }
                 _ => {}
+            }
+            if (self.inside, inside) == (Inside::Code, Inside::Code)
+                && next.is_ascii_alphabetic()
+                && self.lead.len() < LEAD_LETTERS
+            {
+                self.lead.push(next.to_ascii_uppercase());
             }
             // The tokenizer ends a line comment only at LF.
             let lone_cr = next == '\r' && inside == Inside::Code && !after.starts_with('\n');
@@ -67,6 +89,15 @@ impl Splitter {
         }
     }
 
+    fn semicolon(&mut self) {
+        let lead = std::mem::take(&mut self.lead);
+        let prefixes = ["EXPLAIN", "PLANFOR", "CHANGELOGMODE", "EXECUTE", "BEGIN"];
+        let rest = prefixes.iter().fold(&lead[..], |rest, prefix| rest.strip_prefix(prefix).unwrap_or(rest));
+        self.in_set =
+            if self.in_set { lead != "END" } else { rest.starts_with("STATEMENTSET") && !rest.ends_with("BEGINEND") };
+        self.complete.extend(self.open.take_if(|_| !self.in_set));
+    }
+
     fn source(&self, text: &str, (line, column): (usize, usize)) -> Source {
         Source { name: self.name.clone(), text: text.into(), line, column }
     }
@@ -75,7 +106,8 @@ impl Splitter {
     pub fn finish(&mut self) {
         let unclosed = (self.inside == Inside::BlockComment).then(|| self.source("/*", self.comment_start));
         self.complete.extend(self.open.take().or(unclosed));
-        self.inside = Inside::Code;
+        (self.inside, self.in_set) = (Inside::Code, false);
+        self.lead.clear();
     }
 
     /// The next whole statement.

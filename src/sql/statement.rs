@@ -6,19 +6,23 @@ use super::ast::{Definition, Ident, Insert, Lifetime, ObjectKind, PartitionSpec,
 use super::grammar::{Grammar, Words};
 use crate::error::Result;
 
-const FIRST_WORDS: [&str; 14] = [
+const FIRST_WORDS: [&str; 16] = [
     "SELECT", "WITH", "VALUES", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE", "SET",
-    "RESET", "STOP",
+    "RESET", "STOP", "EXPLAIN", "EXECUTE",
 ];
-const UNSUPPORTED: [&str; 11] =
-    ["EXPLAIN", "EXECUTE", "BEGIN", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD", "CALL"];
+const UNSUPPORTED: [&str; 9] = ["COMPILE", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD", "CALL"];
 
 impl Grammar<'_> {
     pub fn statement(&mut self) -> Result<Statement> {
         if self.at_query(0) {
             Ok(Statement::Query(self.query()?.into()))
-        } else if self.eat("INSERT") {
-            self.insert()
+        } else if self.eat("EXPLAIN") {
+            self.explain()
+        } else if self.eat("EXECUTE") {
+            self.refuse("EXECUTE", &["PLAN"])?;
+            if self.at_query(0) { self.statement() } else { self.inserts().map(Statement::Inserts) }
+        } else if self.parser.at_words("INSERT") || self.parser.at_words("BEGIN") {
+            self.inserts().map(Statement::Inserts)
         } else if self.eat("CREATE") {
             self.create()
         } else if self.eat("REPLACE TABLE") {
@@ -129,15 +133,50 @@ impl Grammar<'_> {
         Ok((key, self.string("a value")?))
     }
 
-    fn insert(&mut self) -> Result<Statement> {
+    fn explain(&mut self) -> Result<Statement> {
+        let _ = self.eat("PLAN FOR") || self.eat("CHANGELOG_MODE");
+        self.eat_token(&Token::Comma);
+        self.refuse(
+            "EXPLAIN",
+            &["ESTIMATED_COST", "JSON_EXECUTION_PLAN", "PLAN_ADVICE", "ANALYZE", "CREATE", "REPLACE"],
+        )?;
+        self.eat("EXECUTE");
+        if self.at_query(0) {
+            Ok(Statement::ExplainQuery(self.query()?.into()))
+        } else {
+            self.inserts().map(Statement::ExplainInserts)
+        }
+    }
+
+    /// One INSERT, or a statement set in either of its spellings.
+    fn inserts(&mut self) -> Result<Vec<Insert>> {
+        if !self.eat("STATEMENT SET BEGIN") && !self.eat("BEGIN STATEMENT SET") {
+            return Ok(vec![self.insert()?]);
+        }
+        self.eat_token(&Token::SemiColon);
+        let mut inserts = Vec::new();
+        while inserts.is_empty() || !self.eat("END") {
+            let hint = "a statement set holds one or more INSERTs, each with its semicolon, and then END";
+            if !self.parser.at_words("INSERT") {
+                return Err(self.expected("INSERT").hint(hint));
+            }
+            inserts.push(self.insert()?);
+            self.expect_token(&Token::SemiColon).map_err(|error| error.hint(hint))?;
+        }
+        Ok(inserts)
+    }
+
+    fn insert(&mut self) -> Result<Insert> {
+        self.expect("INSERT")?;
         let overwrite = self.eat("OVERWRITE");
         if !overwrite {
             self.expect("INTO")?;
         }
         let table = self.object_name()?;
+        let options = self.options_after(&table)?;
         let partition = self.partition_spec()?.unwrap_or_default();
         let has_columns = self.at_list() && !self.at_query(1);
         let columns = if has_columns { self.list(Self::ident)? } else { Vec::new() };
-        Ok(Statement::Insert(Insert { table, partition, columns, overwrite, query: self.query()? }.into()))
+        Ok(Insert { table, options, partition, columns, overwrite, query: self.query()? })
     }
 }

@@ -101,7 +101,7 @@ pub struct Keys(Rows);
 
 impl Keys {
     pub fn new(items: &ArrayRef, kind: &TypeKind) -> Result<Keys> {
-        RowCodec::new([kind])?.pack(std::slice::from_ref(items)).map(Keys)
+        RowCodec::new([kind])?.pack(std::slice::from_ref(items), items.len()).map(Keys)
     }
 
     #[inline]

@@ -53,7 +53,7 @@ impl Binder<'_> {
 
     /// The keys of the map are lists, with commas: of kinds for TO_CHANGELOG, and of codes for FROM_CHANGELOG.
     fn codes(&self, mapping: &ast::Expr, is_to: bool) -> Result<Vec<(RowKind, String)>> {
-        let bound = ExprBinder::new(&Scope::default(), self.zone, "op_mapping").bind(mapping)?;
+        let bound = ExprBinder::new(&Scope::default(), self.context(), "op_mapping").bind(mapping)?;
         let not_a_map = || Error::invalid("op_mapping must be a constant MAP from strings to strings");
         let entries = bound.constant().filter(|_| matches!(bound.ty.kind, TypeKind::Map(..))).ok_or_else(not_a_map)?;
         let mut codes: Vec<(RowKind, String)> = Vec::new();

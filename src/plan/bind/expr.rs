@@ -1,8 +1,8 @@
 //! Binds expressions.
 
-use super::Binder;
 use super::grouping::Grouping;
 use super::scope::{self, Scope, ScopeColumn};
+use super::{Binder, Context};
 use crate::catalog::find_name;
 use crate::data::{Layout, SqlType, TypeKind, Value, Zone};
 use crate::error::{Error, Result, Span};
@@ -23,6 +23,7 @@ pub enum Aliases<'a> {
 
 pub struct ExprBinder<'a, 'g, 'c> {
     pub scope: &'a Scope,
+    context: Context<'c>,
     pub zone: Zone,
     /// The clause, for the message that an aggregate cannot stand in it.
     pub clause: &'static str,
@@ -38,14 +39,20 @@ pub struct ExprBinder<'a, 'g, 'c> {
 impl<'c> Binder<'c> {
     /// A binder for a clause that may have subqueries. Its expressions must go through [`Self::resolve`].
     pub(super) fn exprs<'a, 'g>(&'g mut self, scope: &'a Scope, clause: &'static str) -> ExprBinder<'a, 'g, 'c> {
-        let zone = self.zone;
-        ExprBinder { query: Some(self), ..ExprBinder::new(scope, zone, clause) }
+        let plain = ExprBinder::new(scope, self.context(), clause);
+        ExprBinder { query: Some(self), ..plain }
     }
 }
 
-impl<'a> ExprBinder<'a, '_, '_> {
-    pub fn new(scope: &'a Scope, zone: Zone, clause: &'static str) -> Self {
-        ExprBinder { scope, zone, clause, aliases: Aliases::None, grouping: None, query: None, takes_ranks: false }
+impl<'a, 'c> ExprBinder<'a, '_, 'c> {
+    pub(super) fn new(scope: &'a Scope, context: Context<'c>, clause: &'static str) -> Self {
+        let (zone, aliases) = (context.zone, Aliases::None);
+        ExprBinder { scope, context, zone, clause, aliases, grouping: None, query: None, takes_ranks: false }
+    }
+
+    /// A binder for the same columns, with no grouping, aliases or subqueries.
+    pub fn plain<'g>(&self, clause: &'static str) -> ExprBinder<'a, 'g, 'c> {
+        ExprBinder::new(self.scope, self.context, clause)
     }
 
     pub fn bind(&mut self, expr: &ast::Expr) -> Result<Expr> {
@@ -66,7 +73,7 @@ impl<'a> ExprBinder<'a, '_, '_> {
         {
             return Ok(aliased);
         }
-        if let Some(key) = self.grouping.as_ref().and_then(|grouping| grouping.key_for(expr, self.scope, self.zone)) {
+        if let Some(key) = self.grouping.as_ref().and_then(|grouping| grouping.key_for(expr, self.plain(""))) {
             return Ok(key);
         }
         let span = &expr.span;
@@ -131,6 +138,7 @@ impl<'a> ExprBinder<'a, '_, '_> {
     fn call(&mut self, call: &ast::Call, span: &Span) -> Result<Expr> {
         let name = call.name.text.as_str();
         if Grouping::computes(name) {
+            let plain = self.plain("an aggregate");
             let Some(grouping) = &mut self.grouping else {
                 let error = Error::invalid(format!("{name} cannot be used in {}", self.clause));
                 return Err(match self.clause {
@@ -138,10 +146,7 @@ impl<'a> ExprBinder<'a, '_, '_> {
                     _ => error.hint("compute it in a subquery"),
                 });
             };
-            let below = ExprBinder {
-                query: self.query.as_deref_mut(),
-                ..ExprBinder::new(self.scope, self.zone, "an aggregate")
-            };
+            let below = ExprBinder { query: self.query.as_deref_mut(), ..plain };
             return grouping.call(call, below, span);
         }
         if matches!(name, "TUMBLE" | "HOP" | "CUMULATE" | "SESSION") {
@@ -156,7 +161,9 @@ impl<'a> ExprBinder<'a, '_, '_> {
             );
         }
         let is_lazy = matches!(name, "COALESCE" | "IFNULL" | "NULLIF" | "IF");
-        if !is_lazy && !scalar::exists(name) {
+        let is_built_in = is_lazy || name == "CURRENT_DATABASE" || scalar::exists(name);
+        let created = self.context.catalog.function(name).filter(|_| !is_built_in);
+        if !is_built_in && created.is_none() {
             return Err(crate::function::unknown(name).at(&call.name.span));
         }
         if call.distinct || call.ignore_nulls || call.filter.is_some() {
@@ -165,7 +172,13 @@ impl<'a> ExprBinder<'a, '_, '_> {
             )));
         }
         let args = self.bind_all(&call.args)?;
+        if let Some(function) = created {
+            return self.context.call(name, function, args, span);
+        }
         match (name, &args[..]) {
+            ("CURRENT_DATABASE", []) => {
+                Ok(Expr::literal(self.context.catalog.current().1.into(), TypeKind::STRING.not_null()))
+            }
             ("COALESCE", [_, ..]) | ("IFNULL", [_, _]) => {
                 let nullable = args.iter().all(|arg| arg.ty.nullable);
                 let (args, ty) = self.unify(args, span)?;

@@ -235,7 +235,7 @@ impl Binder<'_> {
                     .for_each(|column| column.merged = true);
                 Ok::<_, Error>(found)
             });
-            let (a, b, binder) = (a?, b?, ExprBinder::new(&sides[0], self.zone, "USING"));
+            let (a, b, binder) = (a?, b?, ExprBinder::new(&sides[0], self.context(), "USING"));
             conditions.push(binder.equal(&a.expr, &b.expr, &name.span)?);
             let (both, ty) = binder.unify(vec![a.expr, b.expr], &name.span)?;
             merged.push(ScopeColumn { table: None, expr: Expr::new(Op::Coalesce, both, ty)?, ..a });

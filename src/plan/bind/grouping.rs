@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::expr::ExprBinder;
 use super::scope::{Scope, ScopeColumn};
 use super::window::GroupWindow;
-use crate::data::{TypeKind, Value, Zone};
+use crate::data::{TypeKind, Value};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::expr::kernel::kernel;
@@ -55,9 +55,9 @@ impl Grouping {
     }
 
     /// The key that a whole expression is, if it is one.
-    pub fn key_for(&self, expr: &ast::Expr, scope: &Scope, zone: Zone) -> Option<Expr> {
+    pub fn key_for(&self, expr: &ast::Expr, mut plain: ExprBinder) -> Option<Expr> {
         let may_be_key = matches!(expr.kind, ExprKind::Name(_)) || self.keys.iter().any(|key| key.size > 1);
-        self.key(&may_be_key.then(|| ExprBinder::new(scope, zone, "").bind(expr).ok())??)
+        self.key(&may_be_key.then(|| plain.bind(expr).ok())??)
     }
 
     pub fn grouped(&self, column: &ScopeColumn) -> Result<Expr> {

@@ -27,7 +27,7 @@ impl Binder<'_> {
                     Error::invalid(format!("table `{}` is not partitioned by `{}`", table.name.text, name.text));
                 return Err(error.at(&name.span).hint("name only the columns of its PARTITIONED BY"));
             }
-            let value = ExprBinder::new(&Scope::default(), self.zone, "PARTITION").bind(written)?;
+            let value = ExprBinder::new(&Scope::default(), self.context(), "PARTITION").bind(written)?;
             let value = value.cast(&table.columns[position].ty.kind, self.zone, &written.span)?;
             Ok((position, value.value(time::now_millis()).map_err(|error| error.at(&written.span))?))
         });

@@ -11,6 +11,7 @@ mod query;
 mod scope;
 mod select;
 mod set_operation;
+mod sql_function;
 mod stored;
 mod table;
 mod window;
@@ -42,6 +43,15 @@ struct Surroundings {
     outer: Option<Rc<Scope>>,
 }
 
+/// What every expression may depend on, wherever it stands.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    catalog: &'a Catalog,
+    zone: Zone,
+    /// How many functions' bodies the expression is inside.
+    call_depth: usize,
+}
+
 pub struct Binder<'a> {
     catalog: &'a Catalog,
     describe: DescribeSource,
@@ -68,6 +78,10 @@ impl<'a> Binder<'a> {
             depth: 0,
             nodes: 0,
         }
+    }
+
+    fn context(&self) -> Context<'a> {
+        Context { catalog: self.catalog, zone: self.zone, call_depth: 0 }
     }
 
     fn nested<T>(&mut self, span: &Span, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

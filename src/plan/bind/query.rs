@@ -36,13 +36,13 @@ impl Binder<'_> {
             QueryBody::Nested(query) => self.query(query)?,
         };
         let (scope, listed) = (Scope::of(None, &plan), plan.named_references());
-        let (columns, keys) = sort_keys(ExprBinder::new(&scope, self.zone, "ORDER BY"), &listed, order_by)?;
+        let (columns, keys) = sort_keys(ExprBinder::new(&scope, self.context(), "ORDER BY"), &listed, order_by)?;
         Ok((if columns.len() > listed.len() { plan.project(columns) } else { plan }, listed.len(), keys))
     }
 
     fn values(&self, rows: &[(Vec<ast::Expr>, Span)]) -> Result<Plan> {
         let (scope, width) = (Scope::default(), rows[0].0.len());
-        let mut binder = ExprBinder::new(&scope, self.zone, "VALUES");
+        let mut binder = ExprBinder::new(&scope, self.context(), "VALUES");
         if let Some((row, span)) = rows.iter().find(|(row, _)| row.len() != width || row.is_empty()) {
             return Err(width_mismatch("row", row.len(), width.max(1)).at(span));
         }

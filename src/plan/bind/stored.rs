@@ -1,9 +1,7 @@
 //! Binds what the catalog holds under a name: a table, a view or a function.
 
 use super::Binder;
-use super::expr::ExprBinder;
 use super::query::renamed;
-use super::table::scope_of;
 use crate::catalog::{Object, SqlFunction, View};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -51,8 +49,7 @@ impl Binder<'_> {
     }
 
     /// Checks that a function's body makes its result from its parameters.
-    pub fn check_function(&self, SqlFunction { params, returns, body }: &SqlFunction) -> Result<()> {
-        let result = ExprBinder::new(&scope_of(params), self.zone, "a function's body").bind(body)?;
-        result.cast(&returns.kind, self.zone, &body.span).map(drop).map_err(|error| error.at(&body.span))
+    pub fn check_function(&self, function: &SqlFunction) -> Result<()> {
+        self.context().body_of(function).map(drop)
     }
 }

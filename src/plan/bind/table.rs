@@ -80,7 +80,7 @@ impl Binder<'_> {
     fn column_exprs(&self, table: &Table) -> Result<Columns> {
         let scope = scope_of(&table.physical_columns());
         let (mut binder, mut physical) =
-            (ExprBinder::new(&scope, self.zone, "a computed column"), scope.columns.iter());
+            (ExprBinder::new(&scope, self.context(), "a computed column"), scope.columns.iter());
         let exprs = table.columns.iter().map(|column| {
             let expr = match &column.computed {
                 Some(computed) => binder.bind(computed)?,
@@ -107,7 +107,8 @@ impl Binder<'_> {
         };
         let time = expr.clone().cast(&kind, self.zone, &written.span)?;
         *expr = Expr::column(table.physical_columns().len(), time.ty.clone());
-        let watermark = ExprBinder::new(&Scope::new(None, columns.clone()), self.zone, "a watermark").bind(written)?;
+        let watermark =
+            ExprBinder::new(&Scope::new(None, columns.clone()), self.context(), "a watermark").bind(written)?;
         if watermark.ty.kind.timestamp_precision().is_none() {
             let error = Error::invalid(format!("a watermark is a timestamp, but this is {}", watermark.ty.kind));
             return Err(error.at(&written.span).hint(format!("write {name} - INTERVAL '5' SECOND")));

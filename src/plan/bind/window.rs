@@ -82,7 +82,7 @@ impl Binder<'_> {
                 return Err(error.at(&call.name.span).hint("write TUMBLE(time, size) or HOP(time, slide, size)"));
             }
         };
-        let args = ExprBinder::new(scope, self.zone, "GROUP BY").bind_all(&call.args)?;
+        let args = ExprBinder::new(scope, self.context(), "GROUP BY").bind_all(&call.args)?;
         let mut columns = input.named_references();
         columns.push((String::new(), args[0].clone()));
         let column = Expr::column(columns.len() - 1, args[0].ty.clone());
@@ -130,7 +130,7 @@ impl Binder<'_> {
 
     /// An interval's months or milliseconds, and which of the two.
     fn length(&self, written: &ast::Expr, size_in_months: Option<bool>, positive: bool) -> Result<(i64, bool)> {
-        let bound = ExprBinder::new(&Scope::default(), self.zone, "a window's length").bind(written)?;
+        let bound = ExprBinder::new(&Scope::default(), self.context(), "a window's length").bind(written)?;
         let in_months = bound.ty.kind == TypeKind::IntervalMonths;
         let longest = MAX_YEARS * if in_months { 12 } else { 365 * MILLIS_PER_DAY };
         let problem = match bound.constant().and_then(|value| value.as_int()).filter(|_| bound.ty.kind.is_interval()) {

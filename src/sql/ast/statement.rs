@@ -9,14 +9,20 @@ use crate::error::Span;
 #[derive(Clone, Debug)]
 pub enum Statement {
     Query(Box<Query>),
-    Insert(Box<Insert>),
+    /// One, or those of a statement set.
+    Inserts(Vec<Insert>),
+    ExplainQuery(Box<Query>),
+    ExplainInserts(Vec<Insert>),
     CreateTable(Box<CreateTable>),
     Define(Box<Definition>),
     Show(Show),
     ShowJobs,
     StopJob(Ident),
     ShowSettings,
-    Set { key: Ident, value: Ident },
+    Set {
+        key: Ident,
+        value: Ident,
+    },
     Reset(Option<Ident>),
 }
 
@@ -275,6 +281,8 @@ pub struct SqlFunction {
 #[derive(Clone, Debug)]
 pub struct Insert {
     pub table: ObjectName,
+    /// Those of an OPTIONS hint.
+    pub options: OptionList,
     pub partition: PartitionSpec,
     pub columns: Vec<Ident>,
     pub overwrite: bool,
