@@ -100,10 +100,10 @@ fn settings_are_accepted_or_refused_and_never_ignored() {
 
 fn a_partition_value_stays_inside_the_table() {
     let sandbox = Sandbox::new();
-    let rows = "(1, '../../up'), (2, '..'), (3, '/etc'), (4, '50%2F'), (5, CHR(0) || 'é')";
+    let rows = "(1, '../../up'), (2, '..'), (3, '/etc'), (4, '50%2F'), (5, '\té')";
     let ran = sandbox.sql(&format!("{PARTITIONED} INSERT INTO t VALUES {rows}; SELECT * FROM t"));
-    assert_eq!(sorted(&ran.lines()[1..]), ["1\t../../up", "2\t..", "3\t/etc", "4\t50%2F", "5\t\0é"]);
-    let names = ["_key=%00é", "_key=%2Fetc", "_key=..", "_key=..%2F..%2Fup", "_key=50%252F"];
+    assert_eq!(sorted(&ran.lines()[1..]), ["1\t../../up", "2\t..", "3\t/etc", "4\t50%2F", "5\t\\té"]);
+    let names = ["_key=%09é", "_key=%2Fetc", "_key=..", "_key=..%2F..%2Fup", "_key=50%252F"];
     assert_eq!(sandbox.sql(&format!("{PARTITIONED} SHOW PARTITIONS t")).lines()[1..], names);
     assert!(entries(&sandbox)[3..].iter().all(|entry| entry.starts_with("lake/out/_key=")));
 }

@@ -70,7 +70,7 @@ const NOT_NULL_ENFORCER: OptionSpec = OptionSpec::new(
 const LENGTH_ENFORCER: OptionSpec = OptionSpec::new(
     "table.exec.sink.type-length-enforcer",
     Choice(&["IGNORE", "TRIM_PAD", "ERROR"]),
-    "What INSERT does with a string that does not have the length of its CHAR, VARCHAR, BINARY or VARBINARY column.",
+    "What INSERT does with a string that has its column's type but not its length. One of a wider type is always cut.",
 )
 .or("IGNORE");
 

@@ -9,7 +9,7 @@ mod source;
 
 use crate::catalog::{NO_EFFECT, OptionSpec, OptionType, Settings, SourceTraits, Table};
 use crate::data::{TypeKind, Zone};
-use crate::error::{Error, Result, listed, quoted};
+use crate::error::{Error, ErrorKind, Result, listed, quoted};
 use crate::expr::Expr;
 use crate::format::Format;
 use crate::sql::ast::Ident;
@@ -37,6 +37,21 @@ pub static COMMON_OPTIONS: &[OptionSpec] = &[
         OptionType::Text,
         "Has no effect, since splits are always read in step.",
     ),
+];
+/// Well-known connectors and formats of Flink's, as against misspelt ones.
+const FLINK_ONLY: [&str; 12] = [
+    "kafka",
+    "upsert-kafka",
+    "jdbc",
+    "kinesis",
+    "mongodb",
+    "mysql-cdc",
+    "postgres-cdc",
+    "avro",
+    "avro-confluent",
+    "orc",
+    "parquet",
+    "protobuf",
 ];
 /// Flink has these, and they would change what a table gives or does.
 const UNSUPPORTED_OPTIONS: [&str; 5] = [
@@ -97,13 +112,19 @@ pub struct Writing<'a> {
 
 fn connector_of(table: &Table) -> Result<&'static Connector> {
     let name = table.options.required(&NAME, &table.name.span)?;
-    let names = || CONNECTORS.iter().map(|connector| connector.name);
-    CONNECTORS.iter().find(|connector| connector.name == name.text).ok_or_else(|| {
-        Error::invalid(format!("weir has no connector {}", quoted(&name.text)))
-            .at(&name.span)
-            .suggest(&name.text, names())
-            .hint(format!("the connectors are {}", listed(names())))
-    })
+    let found = CONNECTORS.iter().find(|connector| connector.name == name.text);
+    found.ok_or_else(|| unknown("connector", name, CONNECTORS.iter().map(|connector| connector.name)))
+}
+
+/// The error for a connector or a format that is not among `names`.
+fn unknown<'a>(noun: &str, name: &Ident, names: impl Iterator<Item = &'a str> + Clone) -> Error {
+    let error = match FLINK_ONLY.contains(&name.text.as_str()) {
+        true => Error::unsupported(format!("the {noun} {}", quoted(&name.text))),
+        false => {
+            Error::invalid(format!("weir has no {noun} {}", quoted(&name.text))).suggest(&name.text, names.clone())
+        }
+    };
+    error.at(&name.span).hint(format!("the {noun}s are {}", listed(names)))
 }
 
 /// Refuses an option that the table's connector and format do not have, or a value that they cannot take.
@@ -122,9 +143,13 @@ fn check_options<'a>(table: &Table, options: impl IntoIterator<Item = &'a (Ident
     })
 }
 
-/// Checks options as they are declared. A table that has no connector can still lend its options to a LIKE.
+/// Checks options as they are declared. A table that has no connector, or needs something of Flink's that weir lacks,
+/// is refused only when it is used: until then it can be described, and lend its parts to a LIKE.
 pub fn check_new_options<'a>(table: &Table, options: impl IntoIterator<Item = &'a (Ident, Ident)>) -> Result<()> {
-    if table.options.given(NAME.key).is_some() { check_options(table, options) } else { Ok(()) }
+    match check_options(table, options) {
+        Err(error) if error.kind == ErrorKind::Unsupported || table.options.given(NAME.key).is_none() => Ok(()),
+        checked => checked,
+    }
 }
 
 fn check_metadata(table: &Table, source: &SourceFactory) -> Result<()> {

@@ -16,11 +16,11 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8};
 
 use self::file_columns::{FileColumns, METADATA, is_in_files};
-use super::{Connector, NAME, Reading, SinkFactory, SourceFactory, Splits};
+use super::{Connector, NAME, Reading, SinkFactory, SourceFactory, Splits, unknown};
 use crate::catalog::OptionType::{Choice, Duration, Flag, Text};
 use crate::catalog::{NO_EFFECT, OptionSpec, Settings, SourceTraits, Table};
 use crate::data::Column;
-use crate::error::{Error, Result, listed, quoted};
+use crate::error::{Error, Result};
 use crate::format::{FORMATS, Format, Opener, Shape, encoding_named};
 
 pub use partition::name as partition_name;
@@ -115,14 +115,9 @@ fn format_of(table: &Table) -> Result<&'static Format> {
     if let Some(format) = table.options.given(FORMAT.key).is_none().then(by_extension).flatten() {
         return Ok(format);
     }
-    let (name, names) =
-        (table.options.required(&FORMAT, &table.name.span)?, || FORMATS.iter().map(|format| format.name));
-    FORMATS.iter().find(|format| format.name == name.text).ok_or_else(|| {
-        Error::invalid(format!("weir has no format {}", quoted(&name.text)))
-            .at(&name.span)
-            .suggest(&name.text, names())
-            .hint(format!("the formats are {}", listed(names())))
-    })
+    let name = table.options.required(&FORMAT, &table.name.span)?;
+    let found = FORMATS.iter().find(|format| format.name == name.text);
+    found.ok_or_else(|| unknown("format", name, FORMATS.iter().map(|format| format.name)))
 }
 
 fn encoding_of(table: &Table) -> Result<&'static Encoding> {

@@ -103,7 +103,9 @@ impl Binder<'_> {
             .filter(|(_, column)| !column.ty.nullable && settings.drops_rows_with_nulls());
         // Typed as nullable, since a file may hold NULL in a column that is declared NOT NULL.
         let is_present = |(value, _): (Expr, _)| {
-            scalar::call("IS NOT NULL", vec![Expr { ty: value.ty.with_nullable(true), ..value }], self.zone, span)
+            let is_null =
+                scalar::call("IS NULL", vec![Expr { ty: value.ty.with_nullable(true), ..value }], self.zone, span)?;
+            scalar::call("NOT", vec![is_null], self.zone, span)
         };
         let tests: Vec<Expr> = required.map(is_present).collect::<Result<_>>()?;
         if !tests.is_empty() {
@@ -112,19 +114,22 @@ impl Binder<'_> {
         Ok(plan.then(Node::Enforce(table.clone())))
     }
 
-    /// As in Flink, a string is neither cut nor padded on its way into a table unless a setting asks for that.
+    /// As in Flink, a string is cut or padded if its type does not promise that it fits. `rule` is for a value that
+    /// breaks its type's promise, as one from a file may.
     fn fit_length(&self, value: Expr, column: &Column, rule: LengthRule, span: &Span) -> Result<Expr> {
         let Column { name, ty } = column.clone();
-        if rule == LengthRule::Ignore || ty.kind.length() == MAX_LENGTH {
-            return Ok(value);
-        }
-        if rule == LengthRule::TrimOrPad {
-            // The length in its own type is no promise.
+        let is_fixed = matches!(ty.kind, TypeKind::Char(_) | TypeKind::Binary(_));
+        if rule == LengthRule::TrimOrPad && ty.kind.length() < MAX_LENGTH {
             let unlimited = if ty.kind.is_text() { TypeKind::STRING } else { TypeKind::BYTES };
             return value.cast(&unlimited, self.zone, span)?.cast(&ty.kind, self.zone, span);
         }
+        let may_not_fit = is_fixed || value.ty.kind.length() > ty.kind.length();
+        let value = if may_not_fit { value.cast(&ty.kind, self.zone, span)? } else { value };
+        if rule == LengthRule::Ignore || ty.kind.length() == MAX_LENGTH {
+            return Ok(value);
+        }
         let most = ty.kind.length() as usize;
-        let least = if matches!(ty.kind, TypeKind::Char(_) | TypeKind::Binary(_)) { most } else { 0 };
+        let least = if is_fixed { most } else { 0 };
         let (result, label) = (value.ty.clone(), format!("LENGTH CHECK {}", ty.kind));
         let check = kernel(move |args| {
             let length: Box<dyn Fn(usize) -> usize> = match ty.kind.is_text() {
@@ -135,7 +140,7 @@ impl Binder<'_> {
                 length if (least..=most).contains(&length) => Ok(true),
                 length => {
                     Err(Error::invalid(format!("column `{name}` is {}, but a value has length {length}", ty.kind))
-                        .hint("CAST the value, or SET 'table.exec.sink.type-length-enforcer' = 'TRIM_PAD'"))
+                        .hint("widen the column, or SET 'table.exec.sink.type-length-enforcer' = 'TRIM_PAD'"))
                 }
             })?;
             args.column(0)
