@@ -1,8 +1,10 @@
 //! What Flink cannot answer for us about the catalog, settings, partitions and changelog files.
 
 use std::fs;
+use std::io::Write;
+use std::time::{Duration, UNIX_EPOCH};
 
-use crate::sandbox::{Ran, Sandbox, WEIR, sorted, table};
+use crate::sandbox::{Ran, Sandbox, WEIR, eventually, sorted, table};
 
 crate::trials![
     secrets_are_masked_wherever_they_are_listed,
@@ -14,6 +16,8 @@ crate::trials![
     a_partition_value_stays_inside_the_table,
     a_failed_partitioned_insert_leaves_the_table_as_it_was,
     many_partitions_need_few_descriptors,
+    an_endless_insert_adds_to_its_partitions_as_rows_come,
+    metadata_tells_where_and_when_a_file_is,
     a_header_that_lacks_a_column_says_which,
     a_directory_of_changes_is_read_in_name_order,
     a_missing_old_row_needs_a_primary_key,
@@ -136,6 +140,29 @@ fn many_partitions_need_few_descriptors() {
     shell.args(["-c", r#"ulimit -n 40 && exec "$0" -o tsv -D parallelism.default=2 -c "$1""#, WEIR, &script]);
     let output = shell.current_dir(sandbox.path()).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "n\n500\n", "{output:?}");
+}
+
+fn an_endless_insert_adds_to_its_partitions_as_rows_come() {
+    let sandbox = Sandbox::new();
+    let input =
+        "CREATE TABLE input (id INT, k STRING) WITH ('connector' = 'filesystem', 'path' = '-', 'format' = 'csv');";
+    let script = format!("SET 'table.dml-sync' = 'true'; {PARTITIONED} {input} INSERT INTO t SELECT * FROM input");
+    let mut child = sandbox.command(&["-c", &script]).spawn().unwrap();
+    child.stdin.as_ref().unwrap().write_all(b"1,a\n2,b\n").unwrap();
+    let count = || sandbox.sql(&format!("{PARTITIONED} SELECT COUNT(*) FROM t")).lines()[1].to_owned();
+    let seen = eventually(|| (count() == "2").then_some(()));
+    child.stdin.take().unwrap().write_all(b"3,a\n").unwrap();
+    Ran::of(child).lines();
+    assert_eq!((seen, count().as_str()), (Some(()), "3"));
+}
+
+fn metadata_tells_where_and_when_a_file_is() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write("t.csv", "1\n").canonicalize().unwrap();
+    fs::File::open(&path).unwrap().set_modified(UNIX_EPOCH + Duration::from_millis(1500)).unwrap();
+    let columns = "p STRING METADATA FROM 'file.path', id INT, m TIMESTAMP(3) METADATA FROM 'file.modification-time'";
+    let ran = sandbox.sql(&(table(columns, "t.csv", "") + "SELECT * FROM t"));
+    assert_eq!(ran.lines()[1], format!("{}\t1\t1970-01-01 00:00:01.500", path.display()));
 }
 
 fn a_header_that_lacks_a_column_says_which() {

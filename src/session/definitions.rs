@@ -1,7 +1,7 @@
 //! The statements that change only the catalog. Each gives the text that says what it did.
 
 use super::Session;
-use super::listings::built_in_names;
+use super::listings::is_built_in;
 use crate::catalog::{Address, Object, Table};
 use crate::connector;
 use crate::error::{Error, Result, counted};
@@ -30,7 +30,7 @@ impl Session {
             }
             Definition::CreateFunction(creation, function) => {
                 let name = &creation.name.name;
-                if built_in_names().any(|built_in| built_in.eq_ignore_ascii_case(&name.text)) {
+                if is_built_in(name) {
                     let error = Error::invalid(format!("`{}` is a built-in function", name.text)).at(&name.span);
                     return Err(error.hint("choose another name"));
                 }

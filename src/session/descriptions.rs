@@ -1,7 +1,7 @@
 //! DESCRIBE and SHOW CREATE, in Flink's layouts. No secret is shown.
 
 use super::Session;
-use super::listings::{listing, name_filter, one_column, texts};
+use super::listings::{is_built_in, listing, name_filter, one_column, texts};
 use crate::catalog::{Object, Options, Table, View};
 use crate::data::{TypeKind, Value};
 use crate::error::Result;
@@ -144,17 +144,23 @@ impl Session {
     }
 
     pub(super) fn describe_function(&self, name: &ObjectName) -> Result<Plan> {
+        let kind = |is_system: bool, is_temporary: bool| {
+            [("is system function", is_system), ("is temporary", is_temporary)]
+                .map(|(name, is)| (name, Some(is.to_string())))
+        };
+        if name.qualifiers.is_empty() && is_built_in(&name.name) {
+            return Ok(info(kind(true, false)));
+        }
         let (address, function) = self.catalog.function_named(name)?;
         let params = function.params.iter().map(|param| format!("{} {}", unparse::name(&param.name), param.ty));
         let facts = [
-            ("is system function", address.database.name.is_empty().to_string()),
-            ("is temporary", address.temporary.to_string()),
             ("function language", "SQL".into()),
             ("signature", format!("{}({})", address.name, params.collect::<Vec<_>>().join(", "))),
             ("returns", function.returns.to_string()),
             ("body", unparse::expr(&function.body)?),
         ];
-        Ok(info(facts.map(|(name, value)| (name, Some(value)))))
+        let kind = kind(address.database.name.is_empty(), address.temporary);
+        Ok(info(kind.into_iter().chain(facts.map(|(name, value)| (name, Some(value))))))
     }
 
     pub(super) fn show_create(&self, name: &ObjectName, kind: ObjectKind) -> Result<Plan> {

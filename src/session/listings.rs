@@ -10,7 +10,7 @@ use crate::expr::Expr;
 use crate::function::aggregate;
 use crate::function::scalar::{self, like_regex};
 use crate::plan::{Field, Node, Plan};
-use crate::sql::ast::{Listed, NamePattern, ObjectName, PartitionSpec, Show};
+use crate::sql::ast::{Ident, Listed, NamePattern, ObjectName, PartitionSpec, Show};
 
 pub fn listing<'a>(
     columns: impl IntoIterator<Item = (&'a str, TypeKind)>,
@@ -44,9 +44,13 @@ pub(super) fn name_filter(like: Option<&NamePattern>) -> Result<impl Fn(&str) ->
 }
 
 /// The built-in functions that are called by name.
-pub(super) fn built_in_names() -> impl Iterator<Item = &'static str> {
+fn built_in_names() -> impl Iterator<Item = &'static str> {
     let names = scalar::all().flat_map(|f| f.names).chain(aggregate::all().flat_map(|f| f.names)).copied();
     names.filter(|name| name.chars().all(|ch| ch.is_ascii_alphanumeric() || ch == '_'))
+}
+
+pub(super) fn is_built_in(name: &Ident) -> bool {
+    built_in_names().any(|built_in| built_in.eq_ignore_ascii_case(&name.text))
 }
 
 impl Session {

@@ -81,6 +81,12 @@ pub const FORMAT: Format = Format {
         DROP_EXTRA,
         TRAILING_COMMA,
         DECIMAL_MARK,
+        OptionSpec::new(
+            "csv.write-bigdecimal-in-scientific-notation",
+            Choice(&["false"]),
+            "Decimals are always written plainly.",
+        )
+        .or("false"),
     ],
     opener: |shape, wanted| {
         Ok(Arc::new(header::CsvOpener { dialect: Dialect::of(shape)?, shape: shape.clone(), wanted: wanted.into() }))
