@@ -59,11 +59,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::First,
         summary: "In upper case.",
         example: ("UPPER('Huế')", "HUẾ"),
-        prepare: |_| {
-            change_case(str::make_ascii_uppercase, |text, out| {
-                text.chars().for_each(|ch| out.extend(ch.to_uppercase()))
-            })
-        },
+        prepare: |_| change_case(str::make_ascii_uppercase, str::to_uppercase),
     },
     ScalarFunction {
         names: &["LOWER"],
@@ -71,13 +67,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::First,
         summary: "In lower case.",
         example: ("LOWER('WEIR')", "weir"),
-        prepare: |_| {
-            change_case(str::make_ascii_lowercase, |text, out| match text.contains('Σ') {
-                // The one letter whose small form depends on its place in the word.
-                true => out.push_str(&text.to_lowercase()),
-                false => text.chars().for_each(|ch| out.extend(ch.to_lowercase())),
-            })
-        },
+        prepare: |_| change_case(str::make_ascii_lowercase, str::to_lowercase),
     },
     ScalarFunction {
         names: &["SUBSTRING", "SUBSTR"],
@@ -331,13 +321,13 @@ fn concat(_: &Site) -> Result<Kernel> {
     })
 }
 
-fn change_case(of_ascii: fn(&mut str), of_any: fn(&str, &mut String)) -> Result<Kernel> {
+fn change_case(of_ascii: fn(&mut str), of_any: fn(&str) -> String) -> Result<Kernel> {
     rewrite(move |text, out| {
         if text.is_ascii() {
             out.push_str(text);
             of_ascii(out)
         } else {
-            of_any(text, out)
+            *out = of_any(text)
         }
     })
 }
