@@ -1,9 +1,12 @@
 //! Types, values and batches of changes, and each type's text form.
 
 mod batch;
+pub mod bitmap;
 mod builder;
 pub mod column;
 pub mod decimal;
+mod file_text;
+pub mod json;
 pub mod parse;
 mod row_codec;
 pub mod text;
@@ -14,6 +17,7 @@ mod zone;
 
 pub use batch::{ChangeBatch, MAX_BATCH_ROWS, RowKind};
 pub use builder::{ColumnBuilder, TextBuilder};
+pub use file_text::file_style;
 pub use row_codec::RowCodec;
 pub use types::{Column, Layout, MAX_LENGTH, SqlType, TypeKind};
 pub use value::{Real, Value};

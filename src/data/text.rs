@@ -6,7 +6,7 @@ use arrow_buffer::NullBuffer;
 use chrono::Datelike;
 
 use super::time::{MILLIS_PER_DAY, Moment};
-use super::{ChangeBatch, Column, TypeKind, Zone, column};
+use super::{ChangeBatch, Column, TypeKind, Zone, bitmap, column};
 
 /// Appends the UTF-8 text of the value in a row, which must not be NULL.
 pub type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
@@ -75,10 +75,14 @@ pub fn writer<'a>(array: &'a ArrayRef, kind: &TypeKind, style: Style) -> Writer<
             out.extend(hex_digits(bytes));
             out.push(b'\'');
         }),
+        Variant => each_bytes(array, |json, out| out.extend_from_slice(json)),
+        Bitmap => each_bytes(array, bitmap::write),
         Date => each(column::ints(array), |days, out| write_date(Moment::from_days(days), out)),
-        Time(digits) => {
-            each(column::ints(array), move |ms, out| write_clock(Moment::from_millis(ms), digits.min(3), out))
-        }
+        Time(digits) => each(column::ints(array), move |millis, out| {
+            // Unlike a timestamp's, the fraction ends at its last digit that is not zero, or at its first.
+            let needed = 1 + u8::from(millis % 100 != 0) + u8::from(millis % 10 != 0);
+            write_clock(Moment::from_millis(millis), digits.min(needed), out);
+        }),
         Timestamp(digits) => {
             each(column::ints(array), move |ticks, out| write_timestamp(Moment::from_ticks(ticks, digits), digits, out))
         }
@@ -97,10 +101,10 @@ pub fn writer<'a>(array: &'a ArrayRef, kind: &TypeKind, style: Style) -> Writer<
             let item = nested(list.values(), &element.kind);
             Box::new(move |row, out| write_joined(["[", ", ", "]"], column::items(list, row), &item, out))
         }
-        Map(ref key, ref value) => {
-            let list = array.as_list::<i32>();
-            let entries = list.values().as_struct();
-            let (key, value) = (nested(entries.column(0), &key.kind), nested(entries.column(1), &value.kind));
+        Map(..) | Multiset(_) => {
+            let (list, entry) = (array.as_list::<i32>(), kind.element().kind);
+            let [key, value] =
+                [0, 1].map(|part| nested(list.values().as_struct().column(part), &entry.fields()[part].ty.kind));
             let entry = move |item, out: &mut Vec<u8>| {
                 key(item, out);
                 out.push(b'=');
@@ -108,11 +112,17 @@ pub fn writer<'a>(array: &'a ArrayRef, kind: &TypeKind, style: Style) -> Writer<
             };
             Box::new(move |row, out| write_joined(["{", ", ", "}"], column::items(list, row), &entry, out))
         }
-        Row(ref fields) => {
+        Row(ref fields) | Structured(_, ref fields) => {
+            let label = |field: &Column| if let Row(_) = kind { String::new() } else { format!("{}=", field.name) };
             let columns = array.as_struct().columns().iter().zip(fields.iter());
-            let fields: Vec<_> = columns.map(|(column, field)| nested(column, &field.ty.kind)).collect();
+            let fields: Vec<_> =
+                columns.map(|(column, field)| (label(field), nested(column, &field.ty.kind))).collect();
             Box::new(move |row, out| {
-                write_joined([style.row[0], ", ", style.row[1]], &fields, |field, out| field(row, out), out)
+                let write = |(label, value): &(String, Writer), out: &mut Vec<u8>| {
+                    out.extend_from_slice(label.as_bytes());
+                    value(row, out);
+                };
+                write_joined([style.row[0], ", ", style.row[1]], &fields, write, out)
             })
         }
     }
@@ -184,26 +194,32 @@ pub fn write_integer(value: i64, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
+pub fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
     let digits = match u64::try_from(value.unsigned_abs()) {
         Ok(small) => buffer.format(small),
         Err(_) => buffer.format(value.unsigned_abs()),
     };
-    let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale.into()));
     if value < 0 {
         out.push(b'-');
     }
+    write_scaled(digits.as_bytes(), scale.into(), out);
+}
+
+/// Writes digits so that `scale` places follow the point.
+#[inline]
+pub(super) fn write_scaled(digits: &[u8], scale: usize, out: &mut Vec<u8>) {
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
     if scale > 0 {
         out.push(b'.');
-        out.resize(out.len() + usize::from(scale) - fraction.len(), b'0');
+        out.resize(out.len() + scale - fraction.len(), b'0');
         out.extend_from_slice(fraction);
     }
 }
 
 /// Java's form: the shortest digits, plain from 0.001 up to ten million and scientific elsewhere.
-fn write_float<F: ryu::Float + Into<f64>>(value: F, out: &mut Vec<u8>) {
+pub fn write_float<F: ryu::Float + Into<f64>>(value: F, out: &mut Vec<u8>) {
     let mut buffer = ryu::Buffer::new();
     let (shortest, size) = (buffer.format(value), value.into().abs());
     if size == 0.0 || (1e-3..1e7).contains(&size) || size.is_nan() {

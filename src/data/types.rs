@@ -44,7 +44,15 @@ pub enum TypeKind {
     Array(Arc<SqlType>),
     /// Held as a list of key and value pairs.
     Map(Arc<SqlType>, Arc<SqlType>),
+    /// Held as a map from each element to its count.
+    Multiset(Arc<SqlType>),
     Row(Arc<[Column]>),
+    /// A row that carries the name of a class.
+    Structured(Arc<str>, Arc<[Column]>),
+    /// Held as the bytes of its JSON text, in one form for equal values.
+    Variant,
+    /// A set of 32-bit integers, held as bytes.
+    Bitmap,
 }
 
 /// A SQL type.
@@ -114,9 +122,9 @@ impl TypeKind {
             Float | Double => Layout::Float,
             Decimal(..) => Layout::Decimal,
             Char(_) | VarChar(_) => Layout::Text,
-            Binary(_) | VarBinary(_) => Layout::Bytes,
-            Array(_) | Map(..) => Layout::List,
-            Row(_) => Layout::Struct,
+            Binary(_) | VarBinary(_) | Variant | Bitmap => Layout::Bytes,
+            Array(_) | Map(..) | Multiset(_) => Layout::List,
+            Row(_) | Structured(..) => Layout::Struct,
         }
     }
 
@@ -134,7 +142,7 @@ impl TypeKind {
         }
     }
 
-    /// What a list holds: an array's element, or a map's entry.
+    /// What a list holds: an array's element, or the entry of a map or a multiset.
     pub(crate) fn element(&self) -> SqlType {
         match self {
             TypeKind::Array(element) => SqlType::clone(element),
@@ -142,13 +150,14 @@ impl TypeKind {
                 let entry = [Column::new("key", SqlType::clone(key)), Column::new("value", SqlType::clone(value))];
                 TypeKind::Row(entry.into()).not_null()
             }
+            TypeKind::Multiset(element) => TypeKind::Map(element.clone(), TypeKind::Int.not_null().into()).element(),
             _ => TypeKind::Null.nullable(),
         }
     }
 
-    /// The fields of a ROW; none for other types.
+    /// The fields of a ROW or a structured type; none for other types.
     pub(crate) fn fields(&self) -> &[Column] {
-        if let TypeKind::Row(fields) = self { fields } else { &[] }
+        if let TypeKind::Row(fields) | TypeKind::Structured(_, fields) = self { fields } else { &[] }
     }
 
     pub(crate) fn is_integer(&self) -> bool {
@@ -162,6 +171,11 @@ impl TypeKind {
 
     pub(crate) fn is_text(&self) -> bool {
         self.layout() == Layout::Text
+    }
+
+    /// BINARY, VARBINARY or BYTES, but not the other types that are held as bytes.
+    pub(crate) fn is_binary(&self) -> bool {
+        matches!(self, TypeKind::Binary(_) | TypeKind::VarBinary(_))
     }
 
     pub(crate) fn is_nested(&self) -> bool {
@@ -244,13 +258,24 @@ impl TypeKind {
             }
             (Array(x), Array(y)) => Array(x.common(y)?.into()),
             (Map(k1, v1), Map(k2, v2)) => Map(k1.common(k2)?.into(), v1.common(v2)?.into()),
-            (Row(x), Row(y)) if x.len() == y.len() => {
-                let fields = x.iter().zip(y.iter()).map(|(x, y)| Some(Column::new(&x.name, x.ty.common(&y.ty)?)));
-                Row(fields.collect::<Option<_>>()?)
+            (Multiset(x), Multiset(y)) => Multiset(x.common(y)?.into()),
+            (Row(x), Row(y)) => Row(common_fields(x, y)?),
+            (Structured(class, x), Structured(other, y)) if class == other => {
+                Structured(class.clone(), common_fields(x, y)?)
             }
             _ => return None,
         })
     }
+}
+
+fn common_fields(x: &[Column], y: &[Column]) -> Option<Arc<[Column]>> {
+    let fields = x.iter().zip(y).map(|(x, y)| Some(Column::new(&x.name, x.ty.common(&y.ty)?)));
+    (x.len() == y.len()).then(|| fields.collect())?
+}
+
+fn declared(fields: &[Column]) -> String {
+    let fields = fields.iter().map(|field| format!("`{}` {}", field.name.replace('`', "``"), field.ty));
+    fields.collect::<Vec<_>>().join(", ")
 }
 
 /// Struct fields are named by position, so that rows that differ only in names share a layout.
@@ -303,10 +328,11 @@ impl fmt::Display for TypeKind {
             IntervalMillis => f.write_str("INTERVAL SECOND(3)"),
             Array(element) => write!(f, "ARRAY<{element}>"),
             Map(key, value) => write!(f, "MAP<{key}, {value}>"),
-            Row(fields) => {
-                let fields = fields.iter().map(|field| format!("`{}` {}", field.name.replace('`', "``"), field.ty));
-                write!(f, "ROW<{}>", fields.collect::<Vec<_>>().join(", "))
-            }
+            Multiset(element) => write!(f, "MULTISET<{element}>"),
+            Row(fields) => write!(f, "ROW<{}>", declared(fields)),
+            Structured(class, fields) => write!(f, "STRUCTURED<'{}', {}>", class.replace('\'', "''"), declared(fields)),
+            Variant => f.write_str("VARIANT"),
+            Bitmap => f.write_str("BITMAP"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::Expr;
 use super::kernel::{Args, Kernel, Operand, Output, check_length, kernel, overflow};
@@ -35,8 +36,10 @@ impl Expr {
 pub fn can_assign(from: &TypeKind, to: &TypeKind) -> bool {
     use TypeKind::*;
     match (from, to) {
-        (Array(_), Array(_)) | (Map(..), Map(..)) => can_assign(&from.element().kind, &to.element().kind),
-        (Row(from), Row(to)) => {
+        (Array(_), Array(_)) | (Map(..), Map(..)) | (Multiset(_), Multiset(_)) => {
+            can_assign(&from.element().kind, &to.element().kind)
+        }
+        (Row(from) | Structured(_, from), Row(to) | Structured(_, to)) => {
             from.len() == to.len()
                 && from.iter().zip(to.iter()).all(|(from, to)| can_assign(&from.ty.kind, &to.ty.kind))
         }
@@ -67,6 +70,7 @@ impl Cast {
         match (&from, &to) {
             _ if widens => kernel(|args| args.column(0)),
             (Null, _) => kernel(move |args| Ok(new_null_array(&to.arrow(), args.rows))),
+            (Variant, _) => Err(no_cast(&from, &to)),
             (_, Char(_) | VarChar(_)) => kernel(move |args| self.to_text(args, &from, &to)),
             (Char(_) | VarChar(_) | Binary(_) | VarBinary(_), Binary(_) | VarBinary(_)) => {
                 kernel(move |args| to_bytes(args, &from, &to))
@@ -75,10 +79,14 @@ impl Cast {
                 kernel(move |args| self.parse(args, &to))
             }
             _ if is_number(&from) && is_number(&to) => kernel(move |args| self.number(args, &from, &to)),
+            // As in Flink, the number counts months or milliseconds, whatever unit the type was written with.
+            _ if from.is_integer() && to.is_interval() => kernel(move |args| self.number(args, &from, &to)),
             (Date, Time(_)) | (Time(_), Date) => Err(no_cast(&from, &to)),
             _ if from.is_datetime() && to.is_datetime() => kernel(move |args| self.datetime(args, &from, &to)),
-            (Array(_), Array(_)) | (Map(..), Map(..)) => self.list(&from, &to),
-            (Row(old), Row(new)) if old.len() == new.len() => self.row(&from, &to),
+            (Array(_), Array(_)) | (Map(..), Map(..)) | (Multiset(_), Multiset(_)) => self.list(&from, &to),
+            (Row(old) | Structured(_, old), Row(new) | Structured(_, new)) if old.len() == new.len() => {
+                self.row(&from, &to)
+            }
             _ => Err(no_cast(&from, &to)),
         }
     }
@@ -125,18 +133,22 @@ impl Cast {
                 .hint("TRY_CAST gives NULL for a value that it cannot convert")
         };
         match to {
-            TypeKind::Boolean => self.each(args, |row| parse::boolean(text(row)), failure),
-            TypeKind::Float => self.each(args, |row| parse::float(text(row)), failure),
-            TypeKind::Double => self.each(args, |row| parse::double(text(row)), failure),
+            TypeKind::Boolean => self.each(args, |row| parse::boolean(texts(row)), failure),
+            TypeKind::Float => self.each(args, |row| parse::float(java_float(text(row))?), failure),
+            TypeKind::Double => self.each(args, |row| parse::double(java_float(text(row))?), failure),
             TypeKind::Decimal(precision, scale) => {
                 self.each(args, |row| decimal::fit(parse::decimal(text(row), *scale)?, *precision), failure)
             }
-            _ if to.is_datetime() => self.each(args, |row| parse::datetime(text(row), to, self.zone), failure),
+            _ if to.is_datetime() => {
+                let read = |text: &str| parse::datetime(text, to, self.zone);
+                self.each(args, |row| read(text(row)).or_else(|| read(&completed(text(row), to)?)), failure)
+            }
             _ => {
                 // As in Flink, a fraction is cut off.
                 let whole = |text: &str| match text.split_once('.')? {
-                    (whole, fraction) if fraction.bytes().all(|byte| byte.is_ascii_digit()) => parse::integer(whole),
-                    _ => None,
+                    (_, fraction) if !fraction.bytes().all(|byte| byte.is_ascii_digit()) => None,
+                    ("" | "-" | "+", fraction) if !fraction.is_empty() => Some(0),
+                    (whole, _) => parse::integer(whole),
                 };
                 let range = to.integer_range();
                 let integer = |row| parse::integer(text(row)).or_else(|| whole(text(row)));
@@ -213,7 +225,14 @@ impl Cast {
             let input = args.masked(&args.column(0)?)?;
             let list = input.as_list::<i32>();
             let converted = run_on(&items, list.values(), &Args { needed: None, ..*args })?;
-            Ok(column::from_items(converted, list.offsets().clone(), list.nulls().cloned()))
+            let nulls = match self.failures(list.values(), &converted) {
+                Some(failed) => {
+                    let is_whole = |row| list.is_valid(row) && !column::items(list, row).any(|item| failed.value(item));
+                    Some(BooleanBuffer::collect_bool(list.len(), is_whole).into())
+                }
+                None => list.nulls().cloned(),
+            };
+            Ok(column::from_items(converted, list.offsets().clone(), nulls))
         })
     }
 
@@ -222,15 +241,44 @@ impl Cast {
         let casts = pairs.map(|(old, new)| self.prepare(&old.ty.kind, &new.ty.kind)).collect::<Result<Vec<_>>>()?;
         kernel(move |args| {
             let input = args.column(0)?;
-            let fields = casts.iter().zip(input.as_struct().columns()).map(|(cast, field)| run_on(cast, field, args));
-            Ok(column::from_fields(fields.collect::<Result<_>>()?, input.nulls().cloned()))
+            let (mut fields, mut nulls) = (Vec::new(), input.nulls().cloned());
+            for (cast, field) in casts.iter().zip(input.as_struct().columns()) {
+                let converted = run_on(cast, field, args)?;
+                let whole = self.failures(field, &converted).map(|failed| NullBuffer::new(!&failed));
+                nulls = NullBuffer::union(nulls.as_ref(), whole.as_ref());
+                fields.push(converted);
+            }
+            Ok(column::from_fields(fields, nulls))
         })
     }
+
+    /// The parts that TRY_CAST could not convert, if there are any. One is enough to make its whole value NULL.
+    fn failures(self, parts: &ArrayRef, converted: &ArrayRef) -> Option<BooleanBuffer> {
+        (self.or_null && converted.null_count() > 0).then(|| &column::is_valid(parts) & &!&column::is_valid(converted))
+    }
+}
+
+/// The number in a float as Java reads it: a `d` or an `f` may follow, and the two names have one spelling.
+fn java_float(text: &str) -> Option<&str> {
+    let number = text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text);
+    let is_named = || matches!(text.trim_start_matches(['+', '-']), "NaN" | "Infinity");
+    (number.ends_with(|last: char| last.is_ascii_digit() || last == '.') || is_named()).then_some(number)
+}
+
+/// A year, a year and a month, or an hour, with the parts that CAST lets it leave out.
+fn completed(text: &str, to: &TypeKind) -> Option<String> {
+    let rest = match to {
+        TypeKind::Date if text.contains('-') => "-1",
+        TypeKind::Date => "-1-1",
+        TypeKind::Time(_) => ":00",
+        _ => return None,
+    };
+    Some(format!("{text}{rest}"))
 }
 
 fn bytes_as_text<'a>(array: &'a ArrayRef, kind: &TypeKind) -> Option<Writer<'a>> {
     let write = |bytes: &[u8], out: &mut Vec<u8>| out.extend(String::from_utf8_lossy(bytes).as_bytes());
-    (kind.layout() == Layout::Bytes).then(|| text::each_bytes(array, write))
+    kind.is_binary().then(|| text::each_bytes(array, write))
 }
 
 fn run_on(cast: &Kernel, input: &ArrayRef, outer: &Args) -> Result<ArrayRef> {
@@ -258,6 +306,14 @@ fn no_cast(from: &TypeKind, to: &TypeKind) -> Error {
         error.hint("use TO_TIMESTAMP_LTZ(n, 3) for milliseconds since 1970, or TO_TIMESTAMP_LTZ(n, 0) for seconds")
     } else if from.timestamp_precision().is_some() && to.is_numeric() {
         error.hint("use EXTRACT(EPOCH FROM t) for seconds since 1970")
+    } else if *from == TypeKind::Variant {
+        error.hint("JSON_STRING(v) gives its JSON text, and JSON_VALUE(JSON_STRING(v), '$') a single value")
+    } else if *to == TypeKind::Variant {
+        error.hint("PARSE_JSON makes a VARIANT of JSON text")
+    } else if *from == TypeKind::Bitmap || *to == TypeKind::Bitmap {
+        error.hint("use BITMAP_BUILD, BITMAP_TO_ARRAY, BITMAP_FROM_BYTES or BITMAP_TO_BYTES")
+    } else if from.is_text() && to.is_interval() {
+        error.hint("multiply a number by a unit, as in CAST(n AS INT) * INTERVAL '1' DAY")
     } else {
         error
     }

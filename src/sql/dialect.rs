@@ -3,26 +3,39 @@
 use std::cell::RefCell;
 
 use sqlparser::ast::helpers::attached_token::AttachedToken;
-use sqlparser::ast::{Array, CaseWhen, DataType, Expr, Ident, ObjectName, TypeModifier, TypedString};
-use sqlparser::dialect::Dialect;
+use sqlparser::ast::{
+    Array, CaseWhen, DataType, DateTimeField, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArgumentList, FunctionArguments, Ident, ObjectName, TypeModifier, TypedString,
+};
+use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::grammar::Words;
 use super::types::parse_type;
+use super::{interval, json, string};
 use crate::data::SqlType;
 
-type Parsed<T> = Result<T, ParserError>;
+pub type Parsed<T> = Result<T, ParserError>;
+
+/// A type, with its last unit if it is an interval.
+type WrittenType = (SqlType, Option<DateTimeField>);
 
 /// Flink's types have no place in `sqlparser`'s tree, so they are kept here and the tree holds their numbers.
 #[derive(Debug, Default)]
 pub struct FlinkDialect {
-    types: RefCell<Vec<SqlType>>,
+    types: RefCell<Vec<WrittenType>>,
 }
 
 impl FlinkDialect {
-    pub fn type_of(&self, parsed: &DataType) -> Option<SqlType> {
+    pub fn remember(&self, ty: SqlType, unit: Option<DateTimeField>) -> DataType {
+        let mut types = self.types.borrow_mut();
+        types.push((ty, unit));
+        DataType::Custom(ObjectName(Vec::new()), vec![TypeModifier::String((types.len() - 1).to_string())])
+    }
+
+    pub fn type_of(&self, parsed: &DataType) -> Option<WrittenType> {
         let DataType::Custom(_, number) = parsed else { return None };
         let [TypeModifier::String(number)] = &number[..] else { return None };
         self.types.borrow().get(number.parse::<usize>().ok()?).cloned()
@@ -38,7 +51,7 @@ macro_rules! flags {
 impl Dialect for FlinkDialect {
     flags!(true: supports_unicode_string_literal, supports_filter_during_aggregation, supports_group_by_expr,
         supports_select_wildcard_except, supports_projection_trailing_commas, supports_window_function_null_treatment_arg,
-        supports_match_recognize, supports_table_versioning);
+        supports_match_recognize, supports_table_versioning, supports_comma_separated_trim);
     flags!(false: supports_national_string_literal);
 
     fn supports_string_literal_column_alias(&self, _explicit: bool) -> bool {
@@ -62,24 +75,28 @@ impl Dialect for FlinkDialect {
     }
 
     fn parse_data_type(&self, parser: &mut Parser) -> Option<Parsed<DataType>> {
+        let start = parser.index();
         Some(parse_type(parser).map(|ty| {
-            let mut types = self.types.borrow_mut();
-            types.push(ty);
-            DataType::Custom(ObjectName(Vec::new()), vec![TypeModifier::String((types.len() - 1).to_string())])
+            let last_unit =
+                (start..parser.index()).rev().find_map(|index| interval::unit(&parser.token_at(index).token));
+            let unit = last_unit.filter(|_| ty.kind.is_interval());
+            self.remember(ty, unit)
         }))
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
         let [first, second] = parser.peek_tokens_ref();
-        let Token::Word(word) = &first.token else { return None };
+        let word = match &first.token {
+            Token::Word(word) => word,
+            Token::LParen => return interval::parse_difference(parser),
+            _ => return string::parse_compound(parser),
+        };
         let before_string = matches!(second.token, Token::SingleQuotedString(_));
         match word.keyword {
             Keyword::DATE | Keyword::TIME | Keyword::TIMESTAMP if before_string => Some(typed_literal(parser)),
-            Keyword::INTERVAL if before_string || matches!(second.token, Token::Number(..) | Token::Minus) => {
-                parser.advance_token();
-                Some(parser.parse_interval())
-            }
-            Keyword::INTERVAL => Some(parser.parse_identifier().map(Expr::Identifier)),
+            Keyword::INTERVAL => Some(interval::parse_interval(parser)),
+            Keyword::POSITION if second.token == Token::LParen => Some(self.position(parser)),
+            _ if is_symmetry(parser) => Some(self.symmetry(parser)),
             Keyword::ARRAY | Keyword::MAP if second.token == Token::LBracket => Some(constructor(parser)),
             Keyword::TABLE if matches!(second.token, Token::Word(_) | Token::SingleQuotedString(_)) => {
                 Some(table_argument(parser))
@@ -93,9 +110,70 @@ impl Dialect for FlinkDialect {
             | Keyword::OR
             | Keyword::THEN
             | Keyword::AS => Some(parser.expected_ref("an expression", first)),
-            _ => None,
+            _ if second.token == Token::LParen => json::parse_call(self, parser),
+            _ => string::parse_compound(parser),
         }
     }
+
+    /// In Flink, LIKE, IN and BETWEEN bind more tightly than comparisons, and IS DISTINCT FROM is a comparison.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
+        let comparison = self.prec_value(Precedence::Like) - 1;
+        match parser.peek_token_ref().token {
+            Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => Some(Ok(comparison)),
+            // It ends a key of JSON_OBJECT.
+            Token::Colon => Some(Ok(self.prec_unknown())),
+            _ => (parser.at_words("IS DISTINCT") || parser.at_words("IS NOT DISTINCT")).then_some(Ok(comparison)),
+        }
+    }
+}
+
+impl FlinkDialect {
+    /// `POSITION(part IN text [FROM start])`.
+    fn position(&self, parser: &mut Parser) -> Parsed<Expr> {
+        let name = parser.parse_identifier()?;
+        parser.advance_token();
+        let mut args = vec![parser.parse_subexpr(self.prec_value(Precedence::Between))?];
+        parser.expect_keyword(Keyword::IN)?;
+        args.push(parser.parse_expr()?);
+        if parser.parse_keyword(Keyword::FROM) {
+            args.push(parser.parse_expr()?);
+        }
+        parser.expect_token(&Token::RParen)?;
+        Ok(call(name, args))
+    }
+
+    /// The word after BETWEEN is read as a part of the first bound.
+    fn symmetry(&self, parser: &mut Parser) -> Parsed<Expr> {
+        let word = parser.parse_identifier()?;
+        let bound = parser.parse_subexpr(self.prec_value(Precedence::Between))?;
+        if word.value.eq_ignore_ascii_case(SYMMETRIC) { prefixed(word, bound) } else { Ok(bound) }
+    }
+}
+
+pub const SYMMETRIC: &str = "SYMMETRIC";
+
+fn is_symmetry(parser: &Parser) -> bool {
+    let is_word = |word| parser.at_words(word) && !parser.at_words(&format!("{word} AND"));
+    matches!(&parser.get_current_token().token, Token::Word(before) if before.keyword == Keyword::BETWEEN)
+        && (is_word(SYMMETRIC) || is_word("ASYMMETRIC"))
+}
+
+pub fn function(name: Ident, args: Vec<Expr>, duplicate_treatment: Option<DuplicateTreatment>) -> Function {
+    let args = args.into_iter().map(|arg| FunctionArg::Unnamed(FunctionArgExpr::Expr(arg))).collect();
+    Function {
+        name: vec![name].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment, args, clauses: Vec::new() }),
+        within_group: Vec::new(),
+        filter: None,
+        null_treatment: None,
+        over: None,
+    }
+}
+
+pub fn call(name: Ident, args: Vec<Expr>) -> Expr {
+    Expr::Function(function(name, args, None).into())
 }
 
 /// A word and what follows it, which is how the forms that `sqlparser` lacks are held in its tree.

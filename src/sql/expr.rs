@@ -3,20 +3,24 @@
 use sqlparser::ast::{self as parsed, BinaryOperator, FunctionArg, FunctionArgExpr, UnaryOperator};
 
 use super::ast::{Call, Expr, ExprKind, Ident};
+use super::dialect::SYMMETRIC;
 use super::literal::{self, Literal};
 use super::query::{Lowering, refuse};
+use super::string;
 use crate::data::Value;
 use crate::error::{Error, Result, Span};
 
 /// How many operators may stand one above the other, as in `a + b + c`. AND, OR and IN do not count their terms.
 const MAX_OPERATOR_DEPTH: usize = 2000;
+/// How many parts the operands of BETWEEN SYMMETRIC may have. They are repeated, so nesting it multiplies them.
+const MAX_REPEATED_PARTS: usize = 10_000;
 
-fn call(name: &str, args: Vec<Expr>, span: Span) -> Expr {
+pub fn call(name: &str, args: Vec<Expr>, span: Span) -> Expr {
     let name = Ident { text: name.into(), span: span.clone() };
     Expr { kind: ExprKind::Call(Call { name, args, distinct: false, ignore_nulls: false, filter: None }), span }
 }
 
-fn constant((value, kind): Literal, span: Span) -> Expr {
+pub fn constant((value, kind): Literal, span: Span) -> Expr {
     let ty = kind.nullable_if(value == Value::Null);
     Expr { kind: ExprKind::Literal(value, ty), span }
 }
@@ -29,6 +33,20 @@ fn negate_if(negated: bool, expr: Expr) -> Expr {
 /// The span of all of a list that is not empty.
 fn span_of(exprs: &[Expr]) -> Span {
     exprs.iter().fold(exprs[0].span.clone(), |span, expr| span.to(&expr.span))
+}
+
+fn count_parts(expr: &Expr) -> usize {
+    1 + expr.children().into_iter().map(count_parts).sum::<usize>()
+}
+
+/// `span` with the operator before it, whose place `sqlparser` does not keep.
+fn with_leading(operator: &str, mut span: Span) -> Span {
+    let before = span.source.text[..span.range.start].trim_end();
+    let start = before.len().saturating_sub(operator.len());
+    if before.get(start..).is_some_and(|found| found.eq_ignore_ascii_case(operator)) {
+        span.range.start = start;
+    }
+    span
 }
 
 /// The arguments of a call that has no other clause.
@@ -70,7 +88,6 @@ impl Lowering<'_> {
             Parsed::CompoundIdentifier(parts) => Ok(self.name(parts)),
             Parsed::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             Parsed::Value(value) => self.literal(literal::plain(&value.value), self.positions.span(value.span)),
-            Parsed::Interval(interval) => self.interval(interval),
             Parsed::Prefixed { prefix, value } => self.prefixed(self.ident(prefix), value),
             Parsed::Nested(inner) => {
                 let inner = self.expr(inner)?;
@@ -83,15 +100,22 @@ impl Lowering<'_> {
             }
             Parsed::UnaryOp { op, expr } => self.unary(op, expr),
             Parsed::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => self.chain(op, expr),
+            Parsed::BinaryOp { left, op: BinaryOperator::Overlaps, right } => self.overlaps([left, right]),
             Parsed::BinaryOp { left, op, right } => self.operator(&op.to_string(), [&**left, right]),
             Parsed::Function(function) => self.function(function),
             Parsed::Cast { kind, expr, data_type, format: None } => {
                 let input = self.boxed(expr)?;
-                let to = self.dialect.type_of(data_type).ok_or_else(|| Error::invalid("expected a type"))?;
+                let (to, unit) = self.dialect.type_of(data_type).ok_or_else(|| Error::invalid("expected a type"))?;
                 let span = match kind {
                     parsed::CastKind::DoubleColon => input.span.clone(),
                     _ => self.positions.call_around(&input.span),
                 };
+                // As in Flink, only a literal is counted in the unit of an interval.
+                if let (Some(unit), ExprKind::Literal(Value::Int(count), ty)) = (unit, &input.kind)
+                    && ty.kind.is_integer()
+                {
+                    return self.literal(literal::interval(&count.to_string(), &unit, &unit), span);
+                }
                 let or_null = matches!(kind, parsed::CastKind::TryCast | parsed::CastKind::SafeCast);
                 Ok(Expr { kind: ExprKind::Cast { input, to, or_null }, span })
             }
@@ -135,10 +159,11 @@ impl Lowering<'_> {
             Parsed::SimilarTo { negated, expr, pattern, escape_char } => {
                 (*negated, like("SIMILAR TO", expr, pattern, escape_char))
             }
-            Parsed::Between { expr, negated, low, high } => {
-                let (input, low, high) = (self.boxed(expr)?, self.boxed(low)?, self.boxed(high)?);
-                (*negated, Ok(Expr { span: input.span.to(&high.span), kind: ExprKind::Between { input, low, high } }))
+            Parsed::IsJson { expr, kind, unique_keys: None, negated } => {
+                let kind = kind.filter(|kind| *kind != parsed::JsonPredicateType::Value);
+                (*negated, self.operator(&kind.map_or("IS JSON".into(), |kind| format!("IS JSON {kind}")), [&**expr]))
             }
+            Parsed::Between { expr, negated, low, high } => (*negated, self.between(expr, low, high)),
             Parsed::In { expr, target: parsed::InTarget::List(list), negated, global: false } if !list.is_empty() => {
                 let (input, list) = (self.boxed(expr)?, self.exprs(list)?);
                 let span = input.span.to(&self.positions.parenthesized(&span_of(&list)));
@@ -149,6 +174,47 @@ impl Lowering<'_> {
         Ok(negate_if(negated, positive?))
     }
 
+    fn between(&self, input: &parsed::Expr, low: &parsed::Expr, high: &parsed::Expr) -> Result<Expr> {
+        let (is_symmetric, low) = match low {
+            parsed::Expr::Prefixed { prefix, value } if prefix.value.eq_ignore_ascii_case(SYMMETRIC) => {
+                (true, &**value)
+            }
+            _ => (false, low),
+        };
+        let (input, low, high) = (self.boxed(input)?, self.boxed(low)?, self.boxed(high)?);
+        let span = input.span.to(&high.span);
+        let within = |input, low, high| Expr { kind: ExprKind::Between { input, low, high }, span: span.clone() };
+        if !is_symmetric {
+            return Ok(within(input, low, high));
+        }
+        if count_parts(&input) + count_parts(&low) + count_parts(&high) > MAX_REPEATED_PARTS {
+            let error = Error::invalid("the operands of BETWEEN SYMMETRIC are too large").at(&span);
+            return Err(error.hint("name them in a subquery"));
+        }
+        let either = vec![within(input.clone(), low.clone(), high.clone()), within(input, high, low)];
+        Ok(Expr { kind: ExprKind::Or(either), span })
+    }
+
+    /// Each period is `(start, end)`, perhaps after the word PERIOD or ROW.
+    fn overlaps(&self, periods: [&parsed::Expr; 2]) -> Result<Expr> {
+        let periods = self.exprs(periods)?;
+        let (span, mut bounds) = (span_of(&periods), Vec::new());
+        for period in periods {
+            match period.kind {
+                ExprKind::Call(Call { name, args, distinct: false, ignore_nulls: false, filter: None, .. })
+                    if matches!(name.text.as_str(), "ROW" | "PERIOD") && args.len() == 2 =>
+                {
+                    bounds.extend(args)
+                }
+                _ => {
+                    let error = Error::invalid("OVERLAPS needs a period on each side").at(&period.span);
+                    return Err(error.hint("write it as (start, end) or (start, interval)"));
+                }
+            }
+        }
+        Ok(call("OVERLAPS", bounds, span))
+    }
+
     /// Functions with keywords between their arguments. A unit of time becomes a string.
     fn special_call(&self, expr: &parsed::Expr) -> Result<Expr> {
         use parsed::{CeilFloorKind, DateTimeField, Expr as Parsed, TrimWhereField};
@@ -156,7 +222,6 @@ impl Lowering<'_> {
             Parsed::Extract { field, expr, .. } => ("EXTRACT", vec![expr], Some(field)),
             Parsed::Floor { expr, field: CeilFloorKind::DateTimeField(unit) } => ("FLOOR", vec![expr], Some(unit)),
             Parsed::Ceil { expr, field: CeilFloorKind::DateTimeField(unit) } => ("CEIL", vec![expr], Some(unit)),
-            Parsed::Position { expr, r#in } => ("POSITION", vec![expr, r#in], None),
             Parsed::Substring { expr, substring_from: Some(from), substring_for, .. } => {
                 ("SUBSTRING", [&**expr, from].into_iter().chain(substring_for.as_deref()).collect(), None)
             }
@@ -217,22 +282,8 @@ impl Lowering<'_> {
         })
     }
 
-    fn literal(&self, literal: Result<Literal>, span: Span) -> Result<Expr> {
+    pub fn literal(&self, literal: Result<Literal>, span: Span) -> Result<Expr> {
         Ok(constant(literal.map_err(|error| error.at(&span))?, span))
-    }
-
-    fn interval(&self, interval: &parsed::Interval) -> Result<Expr> {
-        let parsed::Interval { value, leading_field, last_field, .. } = interval;
-        let value = self.expr(value)?;
-        let text = match &value.kind {
-            ExprKind::Literal(Value::Text(text), _) => text,
-            _ => value.span.text(),
-        };
-        let literal = match leading_field {
-            Some(first) => literal::interval(text, first, last_field.as_ref().unwrap_or(first)),
-            None => Err(Error::invalid("an interval needs a unit").hint("write it as in INTERVAL '5' MINUTE")),
-        };
-        self.literal(literal, value.span.clone())
     }
 
     /// The forms that the dialect made.
@@ -241,6 +292,10 @@ impl Lowering<'_> {
             parsed::Expr::TypedString(typed) => {
                 let text = typed.value.value.clone().into_string().unwrap_or_default();
                 self.literal(literal::temporal(&word.text, &text), word.span.to(&self.positions.span(typed.value.span)))
+            }
+            parsed::Expr::Interval(interval) => self.interval(&word.text, interval, word.span),
+            parsed::Expr::Tuple(pieces) if word.text.starts_with(string::MARK) => {
+                self.compound_string(&word.text, pieces, word.span)
             }
             parsed::Expr::Array(array) => {
                 Ok(call(&word.text.to_uppercase(), self.exprs(&array.elem)?, self.positions.call_named(&word.span)))
@@ -254,11 +309,12 @@ impl Lowering<'_> {
         if let (UnaryOperator::Minus, parsed::Expr::Value(value)) = (op, input)
             && let parsed::Value::Number(digits, false) = &value.value
         {
-            let mut span = self.positions.span(value.span);
-            span.range.start = span.source.text[..span.range.start].rfind('-').unwrap_or(span.range.start);
+            let span = with_leading("-", self.positions.span(value.span));
             return self.literal(literal::number(&format!("-{digits}")), span);
         }
-        self.operator(&op.to_string(), [input])
+        let (name, input) = (op.to_string(), self.expr(input)?);
+        let span = with_leading(&name, input.span.clone());
+        Ok(call(&name, vec![input], span))
     }
 
     fn operator<'e>(&self, name: &str, operands: impl IntoIterator<Item = &'e parsed::Expr>) -> Result<Expr> {

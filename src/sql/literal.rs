@@ -88,9 +88,18 @@ fn unit(field: &DateTimeField) -> Result<(TypeKind, i64)> {
     })
 }
 
+/// The type of an interval that runs from one unit down to another.
+pub fn interval_kind(first: &DateTimeField, last: &DateTimeField) -> Result<TypeKind> {
+    match (unit(first)?, unit(last)?) {
+        ((kind, largest), (last_kind, smallest)) if kind == last_kind && largest >= smallest => Ok(kind),
+        _ => Err(Error::invalid(format!("an interval cannot run from {first} to {last}"))
+            .hint("write YEAR TO MONTH, or a range within DAY TO SECOND")),
+    }
+}
+
 /// `INTERVAL '90' MINUTE`, or a compound such as `INTERVAL '1 02:30' DAY TO MINUTE`.
 pub fn interval(text: &str, first: &DateTimeField, last: &DateTimeField) -> Result<Literal> {
-    let ((kind, largest), (last_kind, smallest)) = (unit(first)?, unit(last)?);
+    let (kind, (_, largest), (_, smallest)) = (interval_kind(first, last)?, unit(first)?, unit(last)?);
     let ladder: &[i64] = if kind == TypeKind::IntervalMonths { &[1] } else { &[3_600_000, 60_000, 1_000] };
     let smaller = ladder.iter().copied().filter(|unit| (smallest..largest).contains(unit));
     let units: Vec<i64> = [largest].into_iter().chain(smaller).collect();
@@ -104,7 +113,7 @@ pub fn interval(text: &str, first: &DateTimeField, last: &DateTimeField) -> Resu
         (index == 0 || amount < units[index - 1]).then_some(amount)
     };
     let total = parts.iter().zip(&units).enumerate().try_fold(0_i64, |total, part| total.checked_add(amount(part)?));
-    let well_formed = kind == last_kind && units.last() == Some(&smallest) && parts.len() == units.len();
+    let well_formed = units.last() == Some(&smallest) && parts.len() == units.len();
     match total.filter(|total| well_formed && kind.integer_range().contains(total)) {
         Some(total) => Ok((Value::Int(if trimmed.starts_with('-') { -total } else { total }), kind)),
         None => Err(Error::invalid(format!("{} is not a valid interval of this unit", quoted(text)))

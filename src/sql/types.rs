@@ -1,16 +1,17 @@
 //! The grammar of types.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::MAX_NESTING;
+use super::dialect::Parsed;
 use super::grammar::Words;
+use super::{interval, literal};
 use crate::data::decimal::MAX_PRECISION;
 use crate::data::{Column, MAX_LENGTH, SqlType, TypeKind};
-
-type Parsed<T> = Result<T, ParserError>;
 
 pub fn parse_type(parser: &mut Parser) -> Parsed<SqlType> {
     TypeParser { parser, depth: 0, half_closed: false }.sql_type()
@@ -34,6 +35,9 @@ impl TypeParser<'_, '_> {
             } else if self.parser.eat_words("ARRAY") {
                 self.descend()?;
                 ty = TypeKind::Array(ty.into()).nullable();
+            } else if self.parser.eat_words("MULTISET") {
+                self.descend()?;
+                ty = TypeKind::Multiset(ty.into()).nullable();
             } else if !self.parser.eat_words("NULL") {
                 break;
             }
@@ -50,7 +54,12 @@ impl TypeParser<'_, '_> {
     fn kind(&mut self) -> Parsed<TypeKind> {
         let token = self.parser.next_token();
         let name = if let Token::Word(word) = &token.token { word.value.to_uppercase() } else { String::new() };
-        Ok(match name.as_str() {
+        let name = match name.as_str() {
+            "CHAR" | "CHARACTER" if self.parser.eat_words("VARYING") => "VARCHAR",
+            "BINARY" if self.parser.eat_words("VARYING") => "VARBINARY",
+            name => name,
+        };
+        Ok(match name {
             "BOOLEAN" => TypeKind::Boolean,
             "TINYINT" => TypeKind::TinyInt,
             "SMALLINT" => TypeKind::SmallInt,
@@ -72,7 +81,7 @@ impl TypeParser<'_, '_> {
             "TIME" | "TIMESTAMP" | "TIMESTAMP_LTZ" => {
                 let precision = self.size("precision", 0..=9, if name == "TIME" { 0 } else { 6 })? as u8;
                 self.parser.eat_words("WITHOUT TIME ZONE");
-                match name.as_str() {
+                match name {
                     "TIME" => TypeKind::Time(precision),
                     "TIMESTAMP" if !self.parser.eat_words("WITH LOCAL TIME ZONE") => TypeKind::Timestamp(precision),
                     _ => TypeKind::TimestampLtz(precision),
@@ -87,12 +96,23 @@ impl TypeParser<'_, '_> {
             "ROW" if self.parser.consume_token(&Token::LParen) => {
                 let row = self.fields()?;
                 self.parser.expect_token(&Token::RParen)?;
-                row
+                TypeKind::Row(row)
             }
-            "ROW" => self.in_angles(Self::fields)?,
-            "MULTISET" | "VARIANT" | "RAW" | "BITMAP" | "INTERVAL" => {
-                return self.parser.expected(&format!("a type that weir supports, which {name} is not"), token);
+            "ROW" => self.in_angles(|this| this.fields().map(TypeKind::Row))?,
+            "STRUCTURED" => self.in_angles(|this| {
+                let class = this.parser.parse_literal_string()?;
+                this.parser.expect_token(&Token::Comma)?;
+                Ok(TypeKind::Structured(class.into(), this.fields()?))
+            })?,
+            "MULTISET" => self.in_angles(|this| Ok(TypeKind::Multiset(this.sql_type()?.into())))?,
+            "VARIANT" => TypeKind::Variant,
+            "BITMAP" => TypeKind::Bitmap,
+            "INTERVAL" => {
+                let (first, last) = interval::parse_units(self.parser)?;
+                let expected = "an interval of YEAR TO MONTH, or of a range within DAY TO SECOND";
+                literal::interval_kind(&first, &last).or_else(|_| self.parser.expected(expected, token))?
             }
+            "RAW" => return self.parser.expected("a type that weir supports; RAW holds Java objects", token),
             _ => return self.parser.expected("a type, such as INT, STRING, DECIMAL(10, 2) or TIMESTAMP(3)", token),
         })
     }
@@ -137,7 +157,7 @@ impl TypeParser<'_, '_> {
         Ok(kind)
     }
 
-    fn fields(&mut self) -> Parsed<TypeKind> {
+    fn fields(&mut self) -> Parsed<Arc<[Column]>> {
         let mut fields: Vec<Column> = Vec::new();
         while fields.is_empty() || (!self.half_closed && self.parser.consume_token(&Token::Comma)) {
             let token = self.parser.peek_token();
@@ -151,6 +171,6 @@ impl TypeParser<'_, '_> {
                 self.parser.advance_token();
             }
         }
-        Ok(TypeKind::Row(fields.into()))
+        Ok(fields.into())
     }
 }

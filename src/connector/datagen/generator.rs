@@ -79,6 +79,9 @@ impl Generator {
         let parts = match kind {
             TypeKind::Array(element) => vec![part("element", element)?],
             TypeKind::Map(key, value) => vec![part("key", key)?, part("value", value)?],
+            TypeKind::Multiset(_) | TypeKind::Variant | TypeKind::Bitmap => {
+                return Err(Error::unsupported(format!("{kind} in datagen")));
+            }
             _ => kind.fields().iter().map(|field| part(&field.name, &field.ty)).collect::<Result<_>>()?,
         };
         let mut options = ColumnOptions { path, options: all.of_column(path, &FIELD_OPTIONS), used };

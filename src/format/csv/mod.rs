@@ -110,7 +110,7 @@ impl Dialect {
     fn of(shape: &Shape) -> Result<Dialect> {
         let fits_a_cell = |kind: &TypeKind| match kind {
             TypeKind::Array(element) => !element.kind.is_nested(),
-            TypeKind::Map(..) => false,
+            TypeKind::Map(..) | TypeKind::Multiset(_) | TypeKind::Structured(..) => false,
             _ => !kind.fields().iter().any(|field| field.ty.kind.is_nested()),
         };
         if let Some(column) = shape.columns.iter().find(|column| !fits_a_cell(&column.ty.kind)) {

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 use jiter::{Jiter, JiterError, JiterErrorType, Peek};
 
+use crate::data::json::Form;
 use crate::data::{Column, ColumnBuilder, TypeKind, Zone};
 use crate::error::Error;
 use crate::format::cell::{bad_cell, push_cell};
@@ -18,6 +19,7 @@ pub struct Target {
 
 enum Nesting {
     Scalar,
+    Variant,
     Array(Box<Target>),
     Map(Box<[Target; 2]>),
     Row(Fields),
@@ -37,7 +39,9 @@ impl Target {
         let shape = match kind {
             TypeKind::Array(element) => Nesting::Array(inner(&element.kind).into()),
             TypeKind::Map(key, value) => Nesting::Map([inner(&key.kind), inner(&value.kind)].into()),
-            TypeKind::Row(fields) => {
+            TypeKind::Multiset(element) => Nesting::Map([inner(&element.kind), inner(&TypeKind::Int)].into()),
+            TypeKind::Variant => Nesting::Variant,
+            TypeKind::Row(fields) | TypeKind::Structured(_, fields) => {
                 Nesting::Row(Fields::new(&format!("{path}."), fields, &(0..fields.len()).collect::<Vec<_>>()))
             }
             _ => Nesting::Scalar,
@@ -178,6 +182,12 @@ impl ValueReader<'_> {
                     }
                     _ => push_cell(out, &target.kind, raw, self.zone),
                 }
+            }
+            (Nesting::Variant, _) => {
+                self.json.known_skip(peek)?;
+                let (raw, mut stored) = (std::str::from_utf8(self.json.slice_to_current(start)), Vec::new());
+                let fits = raw.is_ok_and(|raw| Form::Variant { unique_keys: false }.rewrite(raw, &mut stored).is_ok());
+                fits.then(|| out.push_bytes(stored)).is_some()
             }
             (Nesting::Array(element), Peek::Array) => {
                 let mut next = self.json.known_array()?;

@@ -9,49 +9,78 @@ use hashbrown::HashMap;
 use super::accumulator::{Changes, estimate_size};
 use super::prelude::*;
 
-pub fn wrap(inner: Box<dyn Accumulate>, kind: &TypeKind) -> Box<dyn Accumulate> {
-    by_item!(kind, T => Box::new(Distinct::<T> { inner, kind: kind.clone(), groups: Vec::new() }))
+/// With `keeps_order`, a merge passes values on in the order of their arrival.
+pub fn wrap(inner: Box<dyn Accumulate>, kind: &TypeKind, keeps_order: bool) -> Box<dyn Accumulate> {
+    by_item!(kind, T => match keeps_order {
+        true => Box::new(Distinct::<T, u64> { inner, kind: kind.clone(), groups: Vec::new() }),
+        false => Box::new(Distinct::<T, ()> { inner, kind: kind.clone(), groups: Vec::new() }),
+    })
 }
 
-/// How often a group holds each value.
-struct Counts<T: Item + ?Sized> {
-    values: HashMap<T::Owned, i64>,
-    nulls: i64,
+/// A value's place in the order of arrival. Where that does not matter it is `()`, which takes no memory.
+trait Place: Copy + Default + Ord + Send + 'static {
+    fn advance(&mut self) {}
 }
 
-impl<T: Item + ?Sized> Default for Counts<T> {
-    fn default() -> Self {
-        Counts { values: HashMap::new(), nulls: 0 }
+impl Place for () {}
+
+impl Place for u64 {
+    fn advance(&mut self) {
+        *self += 1;
     }
 }
 
-impl<T: Item + ?Sized> Counts<T> {
+/// How often a group holds each value.
+struct Counts<T: Item + ?Sized, P> {
+    values: HashMap<T::Owned, Seen<P>>,
+    nulls: Seen<P>,
+    next_place: P,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Seen<P> {
+    count: i64,
+    place: P,
+}
+
+impl<T: Item + ?Sized, P: Place> Default for Counts<T, P> {
+    fn default() -> Self {
+        Counts { values: HashMap::new(), nulls: Seen::default(), next_place: P::default() }
+    }
+}
+
+impl<T: Item + ?Sized, P: Place> Counts<T, P> {
     /// Whether the change makes the value appear or vanish.
     #[inline]
     fn change(&mut self, value: Option<Cow<T>>, weight: i64) -> bool {
-        let Some(value) = value else {
-            let before = self.nulls;
-            self.nulls = (before + weight).max(0);
-            return (before == 0) != (self.nulls == 0);
-        };
-        match self.values.get_mut::<T>(&value) {
-            Some(count) if *count + weight > 0 => {
-                *count += weight;
-                false
+        let new = Seen { count: weight, place: self.next_place };
+        self.next_place.advance();
+        match value {
+            None => {
+                let before = self.nulls;
+                self.nulls =
+                    Seen { count: (before.count + weight).max(0), ..if before.count == 0 { new } else { before } };
+                (before.count == 0) != (self.nulls.count == 0)
             }
-            Some(_) => self.values.remove::<T>(&value).is_some(),
-            None => weight > 0 && self.values.insert(value.into_owned(), weight).is_none(),
+            Some(value) => match self.values.get_mut::<T>(&value) {
+                Some(seen) if seen.count + weight > 0 => {
+                    seen.count += weight;
+                    false
+                }
+                Some(_) => self.values.remove::<T>(&value).is_some(),
+                None => weight > 0 && self.values.insert(value.into_owned(), new).is_none(),
+            },
         }
     }
 }
 
-struct Distinct<T: Item + ?Sized> {
+struct Distinct<T: Item + ?Sized, P> {
     inner: Box<dyn Accumulate>,
     kind: TypeKind,
-    groups: Vec<Counts<T>>,
+    groups: Vec<Counts<T, P>>,
 }
 
-impl<T: Item + ?Sized> Accumulate for Distinct<T> {
+impl<T: Item + ?Sized, P: Place> Accumulate for Distinct<T, P> {
     fn grow(&mut self, groups: usize) {
         self.groups.resize_with(groups.max(self.groups.len()), Counts::default);
         self.inner.grow(groups);
@@ -72,8 +101,10 @@ impl<T: Item + ?Sized> Accumulate for Distinct<T> {
         let (mut groups, mut new_values) = (Vec::new(), ColumnBuilder::new(&self.kind, 0));
         for (from, into) in pairs {
             let source = std::mem::take(&mut self.groups[*from as usize]);
-            let values = source.values.iter().map(|(value, count)| (Some(value.borrow()), *count));
-            for (value, count) in values.chain([(None, source.nulls)]) {
+            let values = source.values.iter().map(|(value, seen)| (Some(value.borrow()), *seen));
+            let mut values: Vec<_> = values.chain([(None, source.nulls)]).collect();
+            values.sort_unstable_by_key(|(_, seen)| seen.place);
+            for (value, Seen { count, .. }) in values {
                 if self.groups[*into as usize].change(value.map(Cow::Borrowed), count) {
                     groups.push(*into);
                     match value {

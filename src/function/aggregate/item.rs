@@ -88,6 +88,29 @@ impl Item for str {
     }
 }
 
+impl Item for [u8] {
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Cow<'a, Self> {
+        let values = array.as_binary_view();
+        |row| Cow::Borrowed(values.value(row))
+    }
+
+    fn push(&self, out: &mut ColumnBuilder) {
+        out.push_bytes(self.to_vec());
+    }
+}
+
+/// Two arguments that were packed into a row. The first leads the order, and the second is what a result shows.
+impl<A: Item<Owned = A> + Clone + Send, B: Item<Owned = B> + Clone + Send> Item for (A, B) {
+    fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Cow<'a, Self> {
+        let (first, second) = (A::reader(array.as_struct().column(0)), B::reader(array.as_struct().column(1)));
+        move |row| Cow::Owned((first(row).into_owned(), second(row).into_owned()))
+    }
+
+    fn push(&self, out: &mut ColumnBuilder) {
+        self.1.push(out);
+    }
+}
+
 impl Item for Value {
     fn reader<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Cow<'a, Self> {
         move |row| Cow::Owned(Value::at(array, row))

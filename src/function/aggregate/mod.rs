@@ -1,14 +1,21 @@
 //! Aggregate functions. Each is a [`Fold`](accumulator::Fold) over one group's values, run for many groups at once.
 
 mod accumulator;
+mod approximate;
+mod bitmap;
 mod distinct;
 mod extreme;
+mod input;
 mod item;
+mod json;
+mod percentile;
 mod sequence;
 mod statistics;
 mod sum;
+mod tally;
 
 use self::accumulator::Accumulate;
+use self::input::Arguments;
 use super::signature::{self, Param, Returns};
 use crate::data::{SqlType, TypeKind, Zone};
 use crate::error::{Error, Result, Span};
@@ -21,21 +28,30 @@ mod prelude {
     pub use std::borrow::Cow;
 
     pub use super::accumulator::{Accumulate, Fold};
+    pub use super::input::{Arguments, as_given};
     pub use super::item::Item;
     pub(crate) use super::item::by_item;
     pub use super::{AggregateFunction, Site};
     pub use crate::data::{ColumnBuilder, Layout, Real, TypeKind, Value};
-    pub use crate::error::Result;
+    pub use crate::error::{Error, Result};
     pub use crate::expr::Expr;
-    pub use crate::function::signature::{Family, Returns, optional, required};
+    pub use crate::function::signature::{Family, Returns, optional, repeated, required};
 }
 
-static FAMILIES: &[&[AggregateFunction]] =
-    &[sum::FUNCTIONS, extreme::FUNCTIONS, statistics::FUNCTIONS, sequence::FUNCTIONS];
+static FAMILIES: &[&[AggregateFunction]] = &[
+    sum::FUNCTIONS,
+    extreme::FUNCTIONS,
+    statistics::FUNCTIONS,
+    percentile::FUNCTIONS,
+    approximate::FUNCTIONS,
+    sequence::FUNCTIONS,
+    tally::FUNCTIONS,
+    json::FUNCTIONS,
+    bitmap::FUNCTIONS,
+];
 
 pub struct AggregateFunction {
     pub names: &'static [&'static str],
-    /// The first is the value that is folded. Any others are constants.
     pub params: &'static [Param],
     /// The type for a group that has a row. Without one, every result but a count may be NULL.
     pub returns: Returns,
@@ -44,6 +60,8 @@ pub struct AggregateFunction {
     pub example: (&'static str, &'static str),
     /// Whether the result depends on the order in which rows arrive.
     pub ordered: bool,
+    /// Turns the fitted arguments into the one value that is folded, followed by any constants.
+    pub input: fn(Arguments) -> Result<Vec<Expr>>,
     pub prepare: fn(&Site) -> Box<dyn Accumulate>,
 }
 
@@ -51,6 +69,7 @@ pub struct AggregateFunction {
 pub struct Site<'a> {
     /// The name that the query used.
     pub name: &'a str,
+    /// The value that is folded, then any constants.
     pub args: &'a [Expr],
     pub result: &'a TypeKind,
     pub ignore_nulls: bool,
@@ -95,6 +114,7 @@ impl AggregateCall {
             signature::resolve(name, &overloads, |f| f.params, args, (zone, span)).map_err(at_call)?;
         let mut ty = function.returns.of(&args).map_err(at_call)?;
         ty.nullable |= may_be_empty && !matches!(function.returns, Returns::NotNull(_));
+        let args = (function.input)(Arguments { name, args, zone, span }).map_err(at_call)?;
         let (name, span) = (name.to_owned(), span.clone());
         Ok(AggregateCall { function, name, args, filter: None, distinct: false, ignore_nulls: false, ty, span })
     }
@@ -118,7 +138,9 @@ impl AggregateCall {
         };
         let mut states = (self.function.prepare)(&site);
         if let Some(value) = self.args.first().filter(|_| self.distinct) {
-            states = distinct::wrap(states, &value.ty.kind);
+            // The last digits of a result that is worked out in floating point depend on the order too.
+            let keeps_order = self.is_ordered() || !self.ty.kind.is_integer();
+            states = distinct::wrap(states, &value.ty.kind, keeps_order);
         }
         Accumulator::new(states, self.ty.kind.clone(), self.span.clone())
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::extreme::push_owned;
 use super::prelude::*;
@@ -18,6 +19,7 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         summary: "The first or last value to arrive that is not NULL. ANY_VALUE takes the first.",
         example: ("LAST_VALUE(x)", "7"),
         ordered: true,
+        input: as_given,
         prepare: |site| match (site.retracts, site.name == "LAST_VALUE") {
             (false, last) => by_item!(site.result, T => Edge::<T> { last, item: PhantomData }.boxed()),
             (true, false) => Sequence::First.boxed(),
@@ -31,9 +33,10 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         summary: "The strings joined by a comma, or by the separator.",
         example: ("LISTAGG(CAST(x AS STRING), '-')", "1-2-2-7"),
         ordered: true,
+        input: as_given,
         prepare: |site| {
             let separator = site.args.get(1).and_then(|arg| arg.constant()?.as_text()).unwrap_or(",").to_owned();
-            if site.retracts { Sequence::Joined(separator).boxed() } else { Joined(separator).boxed() }
+            Joined { separator, push: |joined, out| out.push_text(joined), empty: Value::Null }.prepare(site)
         },
     },
     AggregateFunction {
@@ -43,7 +46,18 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         summary: "The values as an array. NULLs are kept unless IGNORE NULLS follows the argument.",
         example: ("ARRAY_AGG(x)", "[1, 2, 2, 7]"),
         ordered: true,
+        input: as_given,
         prepare: |site| Sequence::Array { ignore_nulls: site.ignore_nulls }.boxed(),
+    },
+    AggregateFunction {
+        names: &["SINGLE_VALUE"],
+        params: &[required("value", Family::Any)],
+        returns: Returns::First,
+        summary: "The value of the only row, even if it is NULL. A second row is an error.",
+        example: ("SINGLE_VALUE(x) FILTER (WHERE x > 2)", "7"),
+        ordered: false,
+        input: as_given,
+        prepare: |site| Single { retracts: site.retracts }.boxed(),
     },
 ];
 
@@ -75,8 +89,55 @@ impl<T: Item + ?Sized> Fold for Edge<T> {
     }
 }
 
-/// LISTAGG of a group that only grows.
-struct Joined(String);
+struct Single {
+    retracts: bool,
+}
+
+impl Fold for Single {
+    type Item = Value;
+    /// A group may pass through several rows on its way back to one.
+    type State = SmallVec<[Value; 1]>;
+
+    fn apply(&self, values: &mut Self::State, value: Cow<Value>, weight: i64) -> Result<()> {
+        if weight < 0 {
+            values.iter().position(|known| *known == *value).map(|index| values.swap_remove(index));
+        } else if self.retracts || values.len() < 2 {
+            values.push(value.into_owned());
+        }
+        Ok(())
+    }
+
+    fn merge(&self, values: &mut Self::State, from: &Self::State) -> Result<()> {
+        from.iter().try_for_each(|value| self.apply(values, Cow::Borrowed(value), 1))
+    }
+
+    fn finish(&self, values: &Self::State, out: &mut ColumnBuilder) -> Result<()> {
+        if values.len() > 1 {
+            return Err(Error::invalid("a single value is needed here, but there is more than one row")
+                .hint("narrow the rows down to one, or choose among them with an aggregate such as MAX"));
+        }
+        push_owned::<Value>(values.first(), out)
+    }
+
+    fn skips_nulls(&self) -> bool {
+        false
+    }
+}
+
+/// Strings with a separator between them. As a fold, it is for a group that only grows.
+pub struct Joined {
+    pub separator: String,
+    /// Makes the result of the joined strings.
+    pub push: fn(&str, &mut ColumnBuilder),
+    /// The result of no strings.
+    pub empty: Value,
+}
+
+impl Joined {
+    pub fn prepare(self, site: &Site) -> Box<dyn Accumulate> {
+        if site.retracts { Sequence::Joined(self).boxed() } else { self.boxed() }
+    }
+}
 
 impl Fold for Joined {
     type Item = str;
@@ -84,7 +145,7 @@ impl Fold for Joined {
 
     fn apply(&self, state: &mut Self::State, text: Cow<str>, _: i64) -> Result<()> {
         match state {
-            Some(joined) => joined.extend([self.0.as_str(), &text]),
+            Some(joined) => joined.extend([self.separator.as_str(), &text]),
             None => *state = Some(text.into_owned()),
         }
         check_length(self.heap_bytes(state))
@@ -95,7 +156,11 @@ impl Fold for Joined {
     }
 
     fn finish(&self, state: &Self::State, out: &mut ColumnBuilder) -> Result<()> {
-        push_owned::<str>(state.as_ref(), out)
+        match state {
+            Some(joined) => (self.push)(joined, out),
+            None => out.push(&self.empty),
+        }
+        Ok(())
     }
 
     fn heap_bytes(&self, state: &Self::State) -> usize {
@@ -114,7 +179,7 @@ pub struct History {
 enum Sequence {
     First,
     Last,
-    Joined(String),
+    Joined(Joined),
     Array { ignore_nulls: bool },
 }
 
@@ -143,12 +208,14 @@ impl Fold for Sequence {
     fn finish(&self, history: &History, out: &mut ColumnBuilder) -> Result<()> {
         let mut values = history.by_arrival.values();
         match self {
+            Sequence::Joined(joined) => {
+                let mut text = None;
+                values.filter_map(Value::as_text).try_for_each(|part| joined.apply(&mut text, part.into(), 1))?;
+                return joined.finish(&text, out);
+            }
             _ if history.by_arrival.is_empty() => out.push_null(),
             Sequence::First => return push_owned::<Value>(values.next(), out),
             Sequence::Last => return push_owned::<Value>(values.next_back(), out),
-            Sequence::Joined(separator) => {
-                out.push_text(&values.filter_map(Value::as_text).collect::<Vec<_>>().join(separator))
-            }
             Sequence::Array { .. } => {
                 values.for_each(|value| out.children()[0].push(value));
                 out.close_nested();

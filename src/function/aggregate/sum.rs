@@ -14,15 +14,27 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         summary: "The number of values that are not NULL; `COUNT(*)` is the number of rows.",
         example: ("COUNT(DISTINCT x)", "3"),
         ordered: false,
+        input: as_given,
         prepare: |_| Count.boxed(),
     },
     AggregateFunction {
-        names: &["SUM"],
+        names: &["COUNT"],
+        params: &[required("value", Family::Any), repeated("other", Family::Any)],
+        returns: Returns::NotNull(TypeKind::BigInt),
+        summary: "The number of rows in which none of the values is NULL.",
+        example: ("COUNT(DISTINCT x, x > 1)", "3"),
+        ordered: false,
+        input: |call| call.packed(usize::MAX),
+        prepare: |_| Count.boxed(),
+    },
+    AggregateFunction {
+        names: &["SUM", "$SUM0"],
         params: &[required("value", Family::Numeric)],
         returns: Returns::Derived(|args| Ok(widened(args, 0))),
-        summary: "The sum, in the values' own type. One that does not fit is an error.",
+        summary: "The sum, in the values' own type. One that does not fit is an error. `$SUM0` of no values is 0.",
         example: ("SUM(x)", "12"),
         ordered: false,
+        input: as_given,
         prepare: |site| total(site, false),
     },
     AggregateFunction {
@@ -32,6 +44,7 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         summary: "The mean. That of integers is cut to an integer.",
         example: ("AVG(x * 1.0)", "3.000000"),
         ordered: false,
+        input: as_given,
         prepare: |site| total(site, true),
     },
 ];
@@ -44,7 +57,7 @@ pub fn widened(args: &[Expr], places: u8) -> TypeKind {
     }
 }
 
-struct Count;
+pub struct Count;
 
 impl Fold for Count {
     type Item = ();
@@ -66,7 +79,8 @@ impl Fold for Count {
 }
 
 fn total(site: &Site, mean: bool) -> Box<dyn Accumulate> {
-    let shape = Shape { result: site.result.clone(), scale: site.args[0].ty.kind.scale(), mean };
+    let (result, scale) = (site.result.clone(), site.args[0].ty.kind.scale());
+    let shape = Shape { result, scale, mean, zero_if_empty: site.name == "$SUM0" };
     match site.result.layout() {
         Layout::Int => Total::<i64>(shape, Default::default()).boxed(),
         Layout::Decimal => Total::<i128>(shape, Default::default()).boxed(),
@@ -79,6 +93,7 @@ struct Shape {
     /// Of the input.
     scale: u8,
     mean: bool,
+    zero_if_empty: bool,
 }
 
 /// A number that can be added up without overflow.
@@ -127,14 +142,42 @@ impl Addend for i128 {
     }
 }
 
-impl Addend for Real {
-    type Sum = f64;
+/// Infinities are counted and not added, so that they can be retracted. A NaN counts as one of each sign.
+#[derive(Clone, Copy, Default)]
+struct FloatSum {
+    finite: f64,
+    above: i64,
+    below: i64,
+}
 
-    fn weighted(self, weight: i64) -> f64 {
-        self.0 * weight as f64
+impl std::ops::AddAssign for FloatSum {
+    #[inline]
+    fn add_assign(&mut self, other: FloatSum) {
+        self.finite += other.finite;
+        self.above += other.above;
+        self.below += other.below;
+    }
+}
+
+impl Addend for Real {
+    type Sum = FloatSum;
+
+    #[inline]
+    fn weighted(self, weight: i64) -> FloatSum {
+        if self.0.is_finite() {
+            return FloatSum { finite: self.0 * weight as f64, above: 0, below: 0 };
+        }
+        let unless = |opposite: f64| if self.0 == opposite { 0 } else { weight };
+        FloatSum { finite: 0.0, above: unless(f64::NEG_INFINITY), below: unless(f64::INFINITY) }
     }
 
-    fn push_result(sum: f64, count: i64, shape: &Shape, out: &mut ColumnBuilder) -> Option<()> {
+    fn push_result(sum: FloatSum, count: i64, shape: &Shape, out: &mut ColumnBuilder) -> Option<()> {
+        let sum = match (sum.above > 0, sum.below > 0) {
+            (false, false) => sum.finite,
+            (true, false) => f64::INFINITY,
+            (false, true) => f64::NEG_INFINITY,
+            (true, true) => f64::NAN,
+        };
         let result = if shape.mean { sum / count as f64 } else { sum };
         out.push_float(if shape.result == TypeKind::Float { f64::from(result as f32) } else { result });
         Some(())
@@ -166,7 +209,7 @@ impl<T: Addend> Fold for Total<T> {
 
     #[inline]
     fn finish(&self, (sum, count): &Self::State, out: &mut ColumnBuilder) -> Result<()> {
-        if *count <= 0 {
+        if *count <= 0 && !self.0.zero_if_empty {
             out.push_null();
             return Ok(());
         }

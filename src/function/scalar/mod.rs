@@ -1,12 +1,15 @@
 //! Scalar functions and operators, one file to a family.
 
 mod arithmetic;
+mod bitmap;
 mod calendar;
 mod collection;
 mod comparison;
+mod elapsed;
 mod json;
 mod math;
 mod pattern;
+mod structured;
 mod text;
 mod time;
 mod time_arithmetic;
@@ -44,6 +47,9 @@ pub static GROUPS: &[(&str, &[ScalarFunction])] = &[
     ("Date and time arithmetic", time_arithmetic::FUNCTIONS),
     ("Arrays, maps and rows", collection::FUNCTIONS),
     ("JSON and VARIANT", json::FUNCTIONS),
+    ("Bitmaps", bitmap::FUNCTIONS),
+    ("Structured types", structured::FUNCTIONS),
+    ("Intervals between times", elapsed::FUNCTIONS),
 ];
 
 pub struct ScalarFunction {
