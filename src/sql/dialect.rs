@@ -173,7 +173,7 @@ pub fn function(name: Ident, args: Vec<Expr>, duplicate_treatment: Option<Duplic
 }
 
 pub fn call(name: Ident, args: Vec<Expr>) -> Expr {
-    Expr::Function(function(name, args, None).into())
+    Expr::Function(function(name, args, None))
 }
 
 /// A word and what follows it, which is how the forms that `sqlparser` lacks are held in its tree.

@@ -180,7 +180,7 @@ impl JsonGrammar<'_, '_> {
                 false => WindowType::NamedWindow(self.parser.parse_identifier()?),
             });
         }
-        Ok(Expr::Function(function.into()))
+        Ok(Expr::Function(function))
     }
 
     /// `[KEY] key VALUE`, or `key :`.

@@ -21,6 +21,19 @@ impl<'a> Node<'a> {
         Ok(node)
     }
 
+    /// The object that a text starts with and the value of one of its keys, in one pass. Of equal keys, the last counts.
+    pub fn parse_object(text: &'a str, key: &str) -> JiterResult<(Self, Option<Self>)> {
+        let (mut json, mut found) = (Jiter::new(text.as_bytes()), None);
+        let mut next = json.next_object()?.map(|name| name == key);
+        while let Some(is_wanted) = next {
+            let peek = json.peek()?;
+            let value = Node::next(text, &mut json, peek)?;
+            found = is_wanted.then_some(value).or(found);
+            next = json.next_key()?.map(|name| name == key);
+        }
+        Ok((Node(text[..json.current_index()].trim_ascii_start()), found))
+    }
+
     /// For text that weir wrote as JSON itself.
     pub fn written(text: &'a str) -> Self {
         Node(text)
@@ -94,9 +107,9 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// The value of a key. Of equal keys, the last counts.
+    /// The value of an object's key.
     pub fn get(self, key: &str) -> Option<Node<'a>> {
-        self.members().filter(|(name, _)| name == key).last().map(|(_, value)| value)
+        self.is_object().then(|| Node::parse_object(self.0, key).ok()?.1)?
     }
 
     /// The elements of an array or the values of an object.

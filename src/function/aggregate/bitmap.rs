@@ -63,12 +63,12 @@ fn as_bitmap(mut call: Arguments) -> Result<Vec<Expr>> {
 
 fn combine<T: Members + ?Sized>(site: &Site) -> Box<dyn Accumulate> {
     let keep = match site.name.split('_').nth(1) {
-        Some("AND") => Keep::InAll,
-        Some("XOR") => Keep::InOdd,
-        _ => Keep::InAny,
+        Some("AND") => Keep::Common,
+        Some("XOR") => Keep::Odd,
+        _ => Keep::Any,
     };
     // Applying a set again undoes it in XOR, which so needs no counts.
-    let counts = site.retracts && keep != Keep::InOdd;
+    let counts = site.retracts && keep != Keep::Odd;
     Combine::<T> { keep, counts, as_size: *site.result == TypeKind::BigInt, item: PhantomData }.boxed()
 }
 
@@ -101,9 +101,9 @@ impl Members for [u8] {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keep {
-    InAll,
-    InAny,
-    InOdd,
+    Common,
+    Any,
+    Odd,
 }
 
 struct Combine<T: ?Sized> {
@@ -136,9 +136,9 @@ impl Combined {
 
     fn join(&mut self, keep: Keep, other: &RoaringBitmap) {
         match keep {
-            Keep::InAll if self.rows > 0 => self.set &= other,
-            Keep::InAll | Keep::InAny => self.set |= other,
-            Keep::InOdd => self.set ^= other,
+            Keep::Common if self.rows > 0 => self.set &= other,
+            Keep::Common | Keep::Any => self.set |= other,
+            Keep::Odd => self.set ^= other,
         }
     }
 }
@@ -165,7 +165,7 @@ impl<T: Members + ?Sized> Fold for Combine<T> {
 
     fn finish(&self, state: &Combined, out: &mut ColumnBuilder) -> Result<()> {
         let set = match self.keep {
-            Keep::InAll if self.counts => {
+            Keep::Common if self.counts => {
                 Cow::Owned(state.set.iter().filter(|member| state.counts.get(member) == Some(&state.rows)).collect())
             }
             _ => Cow::Borrowed(&state.set),

@@ -119,8 +119,8 @@ impl<'a> Search<'a> {
         'a: 't,
     {
         match term {
-            Term::FromHere(steps) => self.follow(node, steps, false),
-            Term::FromRoot(steps) => self.follow(self.root, steps, false),
+            Term::FromHere(steps) => self.follow(Some(node), steps, false),
+            Term::FromRoot(steps) => self.follow(Some(self.root), steps, false),
             Term::Constant(json) => Some(Cow::Borrowed(json)),
         }
     }

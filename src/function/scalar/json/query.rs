@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hashbrown::hash_map::Entry;
 
 use super::map_written;
-use super::path::{BadPath, Parsed, Path};
+use super::path::{BadPath, Parsed, Path, Step};
 use super::select::Search;
 use crate::data::json::{Form, Malformed, Node};
 use crate::error::quoted;
@@ -206,14 +206,21 @@ impl Query {
         let miss = if path.lax { Miss::Empty } else { Miss::Error };
         let nothing =
             |what| move || Error::invalid(format!("{} finds no {what} in {}", quoted(path_text), quoted(json)));
-        let root = match Node::parse(json) {
+        // Most paths start with a key, which is looked up while the document is checked.
+        let parsed = match &path.steps[..] {
+            [Step::Key(key), rest @ ..] if json.starts_with('{') => {
+                Node::parse_object(json, key).map(|(root, start)| (root, start, rest))
+            }
+            steps => Node::parse(json).map(|root| (root, Some(root), steps)),
+        };
+        let (root, start, steps) = match parsed {
             // Flink takes no path through a bare null, however lax.
-            Ok(root) if root.is_null() => return self.miss(Miss::Error, nothing("value")),
-            Ok(root) => root,
+            Ok((root, ..)) if root.is_null() => return self.miss(Miss::Error, nothing("value")),
+            Ok(parsed) => parsed,
             Err(fault) => return self.miss(miss, || Malformed::from(fault).of(json)),
         };
         let search = Search::new(root);
-        let found = search.follow(root, &path.steps, path.lax).filter(|found| found != "null");
+        let found = search.follow(start, steps, path.lax).filter(|found| found != "null");
         if search.gave_up() {
             let error = Error::invalid(format!("{} visits too much of {}", quoted(path_text), quoted(json)));
             return Err(error.hint("use fewer `..` steps and nested filters"));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::path::{Function, Step};
 use crate::data::json::{Node, write_string};
@@ -39,8 +39,12 @@ impl<'a> Search<'a> {
     }
 
     /// The JSON text that the steps lead to: one value if all are definite, and otherwise an array of the matches.
-    pub fn follow(&self, start: Node<'a>, steps: &[Step], lax: bool) -> Option<Cow<'a, str>> {
-        let (mut nodes, mut definite): (Nodes, _) = (smallvec![start], true);
+    /// There is no `start` if an earlier step found nothing.
+    pub fn follow(&self, start: Option<Node<'a>>, steps: &[Step], lax: bool) -> Option<Cow<'a, str>> {
+        if start.is_none() && !lax {
+            return None;
+        }
+        let (mut nodes, mut definite) = (Nodes::from_iter(start), true);
         let makes_value = |step: &&Step| matches!(step, Step::Keys(_) | Step::Function(_));
         let last = steps.last().filter(makes_value);
         for step in &steps[..steps.len() - usize::from(last.is_some())] {
