@@ -233,7 +233,7 @@ fn a_signal_gives_the_terminal_back() {
 fn history_lasts_and_holds_no_secret() {
     let mut terminal = Terminal::run(&["sh", "-c", r#""$0"; echo again; "$0""#, WEIR]);
     terminal.wait_for_prompt();
-    terminal.enter("CREATE TABLE t (a INT) WITH ('password' = 'hunter2');", "error");
+    terminal.enter("CREATE TABLE t (a INT) WITH ('password' = 'hunter2');", "Created");
     terminal.press("\x04");
     terminal.wait_for("again");
     terminal.wait_for_prompt();

@@ -53,7 +53,7 @@ impl TextBuilder {
         view
     }
 
-    #[allow(unsafe_code, reason = "checking each string again makes a CSV scan a third slower")]
+    #[allow(unsafe_code, reason = "each string was a `&str`, and Arrow would check its UTF-8 a second time")]
     pub fn finish(mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()));
         self.buffers.push(self.copied.into());
@@ -83,7 +83,7 @@ pub struct ColumnBuilder {
 
 macro_rules! push_as {
     ($name:ident, $variant:ident, $type:ty) => {
-        #[inline]
+        #[inline(always)]
         pub fn $name(&mut self, value: $type) {
             let Values::$variant(values) = &mut self.values else { unreachable!("the column has another layout") };
             values.push(value);

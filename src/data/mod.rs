@@ -1,10 +1,13 @@
 //! Types, values and batches of changes, and each type's text form.
 
 mod batch;
+pub mod bitmap;
 mod builder;
 pub mod column;
 pub mod decimal;
 pub mod digits;
+mod file_text;
+pub mod json;
 pub mod parse;
 mod row_codec;
 pub mod text;
@@ -15,6 +18,7 @@ mod zone;
 
 pub use batch::{Arrival, ChangeBatch, MAX_BATCH_ROWS, RowKind};
 pub use builder::{ColumnBuilder, TextBuilder};
+pub use file_text::file_style;
 pub use row_codec::RowCodec;
 pub use types::{Column, Layout, MAX_LENGTH, SqlType, TypeKind};
 pub use value::{Real, Value};

@@ -111,31 +111,9 @@ pub fn datetime(text: &str, kind: &TypeKind, zone: Zone) -> Option<i64> {
 /// A date with an optional time, and the offset from UTC if the text gives one.
 #[inline]
 pub fn timestamp(text: &str) -> Option<(Moment, Option<i64>)> {
-    iso_timestamp(text.as_bytes()).map(|moment| (moment, None)).or_else(|| spelled_timestamp(text.as_bytes()))
-}
-
-/// The layout that nearly every file has, read without a loop.
-#[inline]
-pub fn iso_timestamp(text: &[u8]) -> Option<Moment> {
-    let (head, fraction) = text.split_first_chunk::<19>()?;
-    let digits = head.map(|byte| u32::from(byte.wrapping_sub(b'0')));
-    let all_digits =
-        [0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18].iter().fold(true, |all, at| all & (digits[*at] <= 9));
-    let punctuated =
-        (head[4], head[7], head[13], head[16]) == (b'-', b'-', b':', b':') && matches!(head[10], b' ' | b'T');
-    let pair = |at: usize| digits[at] * 10 + digits[at + 1];
-    let nanos = match *fraction {
-        [] => 0,
-        [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9'] => {
-            (u32::from(a - b'0') * 100 + u32::from(b - b'0') * 10 + u32::from(c - b'0')) * 1_000_000
-        }
-        _ => return None,
-    };
-    if !(all_digits && punctuated) {
-        return None;
-    }
-    let days = civil_days(pair(0) * 100 + pair(2), pair(5), pair(8))?;
-    Some(clock_time(pair(11), pair(14), pair(17), nanos)?.plus_seconds(days * SECONDS_PER_DAY))
+    super::digits::iso_timestamp(text.as_bytes())
+        .map(|moment| (moment, None))
+        .or_else(|| spelled_timestamp(text.as_bytes()))
 }
 
 #[inline(never)]

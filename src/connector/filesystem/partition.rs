@@ -10,10 +10,11 @@ use percent_encoding::{percent_decode, percent_encode_byte};
 
 use super::{DEFAULT_PARTITION, list};
 use crate::catalog::{Table, TableColumn};
+use crate::data::file_style;
 use crate::data::text::{self, Writer};
 use crate::data::{ColumnBuilder, Value, Zone};
 use crate::error::{Error, Result};
-use crate::format::cell::{bad_cell, file_style, push_cell};
+use crate::format::cell::{bad_cell, push_cell};
 
 const ESCAPED: &[u8] = br##""#%'*/:=?\{}[]^"##;
 

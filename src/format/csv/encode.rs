@@ -6,10 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use super::{DECIMAL_MARK, Dialect, ELEMENTS, NULL, TRIM};
+use crate::data::file_style;
 use crate::data::text::{self, Style, Writer};
 use crate::data::{ChangeBatch, Column, TypeKind, Zone, column};
 use crate::error::{Error, Result, quoted};
-use crate::format::cell::file_style;
 use crate::format::{Encoder, Shape};
 
 struct CsvEncoder {

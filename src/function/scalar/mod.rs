@@ -2,11 +2,13 @@
 
 mod arithmetic;
 mod array;
+mod bitmap;
 mod calendar;
 mod characters;
 mod collection;
 mod comparison;
 mod date_pattern;
+mod elapsed;
 mod encoding;
 mod hash;
 mod json;
@@ -19,6 +21,7 @@ mod printf;
 mod random;
 mod regexp;
 mod search;
+mod structured;
 mod text;
 mod time;
 mod time_arithmetic;
@@ -68,6 +71,9 @@ pub static GROUPS: &[(&str, &[ScalarFunction])] = &[
     ("Arrays, maps and rows", array::FUNCTIONS),
     ("Arrays, maps and rows", map::FUNCTIONS),
     ("JSON and VARIANT", json::FUNCTIONS),
+    ("Bitmaps", bitmap::FUNCTIONS),
+    ("Structured types", structured::FUNCTIONS),
+    ("Intervals between times", elapsed::FUNCTIONS),
 ];
 
 pub struct ScalarFunction {

@@ -214,7 +214,8 @@ impl Timestamps {
             let text = texts(row);
             let by_pattern = given.as_mut().map(|given| given.at(row)).transpose()?.and_then(|given| given.read(text));
             let quickly = || {
-                let wall = parse::iso_timestamp(text.as_bytes()).filter(|_| text.as_bytes()[10] == b' ')?;
+                let wall = crate::data::digits::iso_timestamp(text.as_bytes())
+                    .filter(|_| matches!(text.len(), 19 | 23) && text.as_bytes()[10] == b' ')?;
                 Some(Reading { wall, zone: None })
             };
             Ok(by_pattern.or_else(quickly).or_else(|| self.standard.read(text)))

@@ -23,7 +23,7 @@ pub enum Aliases<'a> {
 
 pub struct ExprBinder<'a, 'g, 'c> {
     pub scope: &'a Scope,
-    context: Context<'c>,
+    pub(super) context: Context<'c>,
     pub zone: Zone,
     /// The clause, for the message that an aggregate cannot stand in it.
     pub clause: &'static str,
@@ -120,6 +120,7 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
                 [name] if name.span.text().eq_ignore_ascii_case("PI") => {
                     scalar::call("PI", Vec::new(), self.zone, &name.span)
                 }
+                [name] if name.span.text().eq_ignore_ascii_case("UNKNOWN") => Ok(Expr::null(TypeKind::Boolean)),
                 _ => Err(self.scope.missing(parts)),
             };
         };
