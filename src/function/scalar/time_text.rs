@@ -4,7 +4,7 @@ use super::date_pattern::{DatePattern, Dialect, Reading};
 use super::pattern::Patterns;
 use super::prelude::*;
 use crate::data::time::{self, Moment};
-use crate::data::{Zone, parse};
+use crate::data::{Zone, digits};
 use crate::error::quoted;
 use crate::expr::kernel::volatile_kernel;
 
@@ -214,7 +214,7 @@ impl Timestamps {
             let text = texts(row);
             let by_pattern = given.as_mut().map(|given| given.at(row)).transpose()?.and_then(|given| given.read(text));
             let quickly = || {
-                let wall = crate::data::digits::iso_timestamp(text.as_bytes())
+                let wall = digits::iso_timestamp(text.as_bytes())
                     .filter(|_| matches!(text.len(), 19 | 23) && text.as_bytes()[10] == b' ')?;
                 Some(Reading { wall, zone: None })
             };
