@@ -8,6 +8,7 @@ mod examples;
 mod files;
 mod properties;
 mod reference;
+mod relational;
 mod sandbox;
 mod terminal;
 mod windows;
@@ -38,6 +39,7 @@ fn main() {
         files::trials,
         properties::trials,
         reference::trials,
+        relational::trials,
         terminal::trials,
         windows::trials,
     ];

@@ -64,6 +64,11 @@ impl Expr {
         Expr::leaf(Op::Column(index), ty)
     }
 
+    /// For a step that only picks columns, and so has no use for their types.
+    pub fn any_column(index: usize) -> Expr {
+        Expr::column(index, TypeKind::Null.nullable())
+    }
+
     pub fn leaf(op: Op, ty: SqlType) -> Expr {
         Expr { op, args: Vec::new(), ty, size: 1 }
     }

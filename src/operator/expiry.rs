@@ -1,4 +1,4 @@
-//! Finds the state that has not been written for its time to live.
+//! Finds the state whose time is up: it has a deadline, or has not been written for its time to live.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -12,7 +12,7 @@ struct Entry {
     is_queued: bool,
 }
 
-/// State is known by number. Without a time to live, this does nothing and takes no memory.
+/// State is known by number. State that is kept for ever costs nothing here.
 pub struct Expiry {
     ttl: Ttl,
     entries: Vec<Entry>,
@@ -31,7 +31,11 @@ impl Expiry {
 
     #[inline]
     pub fn written(&mut self, id: u32, now: i64) {
-        let Some(deadline) = self.ttl.map(|ttl| now.saturating_add(ttl)) else { return };
+        self.ttl.into_iter().for_each(|ttl| self.keep_until(id, now.saturating_add(ttl)));
+    }
+
+    /// A number's deadline may only move on.
+    pub fn keep_until(&mut self, id: u32, deadline: i64) {
         self.entries.resize(self.entries.len().max(id as usize + 1), Entry::default());
         let before =
             std::mem::replace(&mut self.entries[id as usize], Entry { deadline: Some(deadline), is_queued: true });

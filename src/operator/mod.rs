@@ -3,11 +3,13 @@
 mod expiry;
 mod group_aggregate;
 mod groups;
+mod interval_steps;
 mod join;
 mod key_table;
 mod limit;
 mod materialize;
 mod normalize;
+mod per_window;
 mod rank;
 mod remember;
 mod row_steps;
@@ -52,6 +54,11 @@ pub trait Operator: Send {
         Ok(())
     }
 
+    /// How many milliseconds its output's watermark runs behind its input's.
+    fn delay(&self) -> i64 {
+        0
+    }
+
     /// Whether it will emit nothing more, whatever arrives.
     fn is_done(&self) -> bool {
         false
@@ -85,6 +92,7 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
         },
         Head::Sort { keys, kinds, keep } => Box::new(sort::Sort::new(keys, kinds, *keep)?),
         Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),
+        Head::PerWindow(windows, head) => Box::new(per_window::PerWindow::new(windows.clone(), head.clone())),
         Head::Join(join) => Box::new(join::Join::new(join)?),
         Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {
             Box::new(rank::Rank::new(rank, kinds, *latest_wins, *delivery, *retracts)?)

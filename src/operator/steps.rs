@@ -3,7 +3,7 @@
 use arrow_array::{Array, ArrayRef};
 
 use super::window_steps::{self, LateRows};
-use super::{Emit, row_steps};
+use super::{Emit, interval_steps, row_steps};
 use crate::catalog::Table;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::{Error, Result};
@@ -35,6 +35,10 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
         }
         Step::Enforce(table) => enforce_not_null(table, batch)?,
         Step::Panes { windows, by_time } => window_steps::assign_panes(windows, *by_time, batch, context)?,
+        Step::Deadlines { time, precision, reach } => {
+            interval_steps::add_deadlines(batch, *time, *precision, *reach, context)
+        }
+        Step::Arrivals { watermarks, delay } => interval_steps::restore_arrivals(batch, *watermarks, *delay),
         Step::ToChangelog(codes) => row_steps::to_changelog(batch, codes)?,
         Step::FromChangelog(codes, span) => row_steps::from_changelog(batch, codes, span)?,
         Step::Unnest { outer } => {

@@ -9,7 +9,7 @@ use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::Result;
 use crate::plan::{Clock, Pane, Windows};
 
-/// The rows that came after the watermark had closed one of their windows.
+/// The rows that came too far behind the watermark for a window, a join, a rank or a sort.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LateRows {
     /// How many there were.

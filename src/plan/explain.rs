@@ -1,5 +1,6 @@
 //! Describes a plan for EXPLAIN. No option of a table is shown, so no secret is.
 
+use super::timed::JoinTiming;
 use super::{Aggregate, JoinKind, Node, Plan, SortKey, Ttl};
 use crate::data::text::CellWriter;
 use crate::data::{ChangeBatch, Column, Zone};
@@ -125,7 +126,12 @@ impl Words {
             Node::Aggregate(aggregate) => self.aggregate(aggregate),
             Node::Join(join) => {
                 let conditions: Vec<String> = join.conditions.iter().map(|condition| self.expr(condition)).collect();
-                format!("{:?} join{}{}", join.kind, part("on", conditions.join(" AND ")), ttl(&join.ttl))
+                let (timing, ttl) = match join.timing(&plan.inputs) {
+                    Some(JoinTiming::Window { .. }) => (" window", String::new()),
+                    Some(JoinTiming::Interval { .. }) => (" interval", String::new()),
+                    None => ("", ttl(&join.ttl)),
+                };
+                format!("{:?}{timing} join{}{ttl}", join.kind, part("on", conditions.join(" AND ")))
             }
             Node::Rank(rank) => {
                 let places = if rank.has_end() {

@@ -80,7 +80,7 @@ impl Plan {
             kind if kind.pairs() => fields.extend(side(&right, keeps_left)),
             _ => {}
         }
-        Ok(Plan::new(Node::Join(join), vec![left, right], fields))
+        Ok(Plan::new(Node::Join(join), vec![left, right], fields).rebuilt())
     }
 }
 

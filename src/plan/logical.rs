@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Windows;
 use crate::catalog::{SourceTraits, Table};
-use crate::data::{Column, RowKind, SqlType, TypeKind, Value};
+use crate::data::{Column, RowKind, SqlType, Value};
 use crate::error::Span;
 use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
@@ -230,7 +230,10 @@ impl Rank {
 
     /// Whether it keeps each key's first row in time, which no later row can displace.
     pub fn keeps_first(&self, input: &Plan) -> bool {
-        self.clock(input).is_some() && !self.keys[0].descending && *self.range.end() <= 1
+        self.clock(input).is_some()
+            && !self.keys[0].descending
+            && *self.range.end() <= 1
+            && self.windows(input).is_none()
     }
 
     pub fn has_end(&self) -> bool {
@@ -258,7 +261,10 @@ impl Plan {
         let updating = match &node {
             Node::Scan(scan) => scan.traits.updating,
             Node::Aggregate(aggregate) => aggregate.window.is_none() && (any_updating || !aggregate.calls.is_empty()),
-            Node::Join(join) => any_updating || join.kind.keeps_unmatched().contains(&true),
+            Node::Join(join) => {
+                any_updating || (join.kind.keeps_unmatched().contains(&true) && join.timing(&inputs).is_none())
+            }
+            Node::Rank(rank) if rank.windows(&inputs[0]).is_some() => false,
             // Without an end to the ranks or the rows, these two wait for their input's final rows if they can.
             Node::Rank(rank) => !rank.keeps_first(&inputs[0]) && (rank.has_end() || !bounded),
             Node::Sort(sort) => sort.count.is_some() || (any_updating && !bounded),
@@ -272,6 +278,7 @@ impl Plan {
     /// Works out the properties again, after the node or its inputs have changed.
     pub fn rebuilt(self) -> Plan {
         let Plan { node, inputs, mut fields, .. } = self;
+        let timing = if let Node::Join(join) = &node { join.timing(&inputs) } else { None };
         for (index, field) in fields.iter_mut().enumerate() {
             let source = match &node {
                 Node::Project(columns) => Field::of("", &columns[index], &inputs[0].fields),
@@ -279,6 +286,13 @@ impl Plan {
                 Node::Rank(rank) if rank.keeps_first(&inputs[0]) && index < inputs[0].fields.len() => {
                     Field { window: None, ..inputs[0].fields[index].clone() }
                 }
+                Node::Rank(rank) if rank.windows(&inputs[0]).is_some() => {
+                    inputs[0].fields.get(index).filter(|field| field.window.is_some()).unwrap_or(field).clone()
+                }
+                Node::Join(join) => timing
+                    .as_ref()
+                    .and_then(|timing| join.timed_field(&inputs, timing, index))
+                    .unwrap_or(field.without_time()),
                 _ => continue,
             };
             (field.clock, field.window) = (source.clock, source.window);
@@ -362,41 +376,6 @@ impl Plan {
             _ => None,
         };
         below.or(own).filter(|_| self.updating)
-    }
-
-    /// The ORDER BY of the whole query, if no watermark releases its rows. The binder puts a projection over it.
-    fn outermost_sort(&self) -> Option<&Sort> {
-        match (&self.node, &self.inputs[..]) {
-            (Node::Project(_), [Plan { node: Node::Sort(sort), inputs, .. }]) if !sort.follows_time(&inputs[0]) => {
-                Some(sort)
-            }
-            _ => None,
-        }
-    }
-
-    /// Where the query asks for all the rows of an input that never ends to be sorted.
-    pub fn endless_sort(&self) -> Option<&Span> {
-        self.outermost_sort().filter(|sort| sort.count.is_none() && !self.bounded).map(|sort| &sort.span)
-    }
-
-    /// Adds the keys of the outermost ORDER BY to the output, for a consumer that sorts. Gives them, and the types
-    /// of all columns. A sort that can wait for the end of its input is left to do so.
-    pub fn release_order(&mut self) -> Option<(Vec<SortKey>, Vec<TypeKind>)> {
-        let mut sort = self
-            .outermost_sort()
-            .filter(|_| self.inputs[0].inputs[0].updating || self.updating || self.is_live() || !self.bounded)?
-            .clone();
-        let Node::Project(columns) = &mut self.node else { return None };
-        for key in &mut sort.keys {
-            columns.push(self.inputs[0].reference(key.column));
-            self.fields.push(self.inputs[0].fields[key.column].clone());
-            key.column = columns.len() - 1;
-        }
-        if sort.count.is_none() && sort.offset == 0 {
-            self.inputs[0] = self.inputs[0].inputs.remove(0);
-            self.updating = self.inputs[0].updating;
-        }
-        Some((sort.keys, self.fields.iter().map(|field| field.ty.kind.clone()).collect()))
     }
 
     /// The number of nodes, and of those on the longest path.

@@ -6,6 +6,8 @@ mod filters;
 pub mod graph;
 mod logical;
 mod optimize;
+mod order;
+mod timed;
 mod windows;
 
 pub use bind::Binder;

@@ -14,8 +14,7 @@ use crate::data::{ChangeBatch, ColumnBuilder, TypeKind, time};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::operator;
-use crate::plan::Clock;
-use crate::plan::graph::{Head, JobGraph, Step};
+use crate::plan::graph::{Head, JobGraph};
 
 /// Expressions and steps recurse. The memory is only reserved until it is used.
 const WORKER_STACK_BYTES: usize = 64 << 20;
@@ -123,6 +122,7 @@ impl JobSpec {
         let encoders: Vec<_> = sinks.iter().map(|sink| sink.encoder()).collect();
         let (subtasks, ranges) = self.subtasks(sinks)?;
         let JobSpec { graph, sources, source_stages, bytes_total, workers } = self;
+        let ticks = graph.follows_the_clock();
         let keys: Vec<usize> = graph.stages.iter().map(|stage| stage.partition_keys.unwrap_or(0)).collect();
         let routes = graph.stages.into_iter().map(|stage| Route {
             event_time: if let Head::Scan(scan) = stage.head { scan.event_time } else { None },
@@ -133,8 +133,6 @@ impl JobSpec {
             encoder: (stage.consumer == Some(keys.len() - 1)).then(|| encoders[stage.port].clone()).flatten(),
         });
         let routes: Vec<Route> = routes.collect();
-        let mut steps = routes.iter().flat_map(|route| &route.steps);
-        let ticks = steps.any(|step| matches!(step, Step::Panes { windows, .. } if windows.clock == Clock::Processing));
         let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, LAG.min(2 * workers + 2), ticks);
         scheduler.metrics.bytes_total = bytes_total;
         let state =

@@ -24,7 +24,7 @@ pub struct Metrics {
     pub next_window_close: Option<i64>,
     /// Roughly how much memory the operators' state takes.
     pub state_bytes: usize,
-    /// Rows that missed a window.
+    /// Rows that came too late.
     pub late: LateRows,
     /// Bad data that was let pass.
     pub damage: Damage,

@@ -241,7 +241,13 @@ impl Shared {
                 }
                 context.late.add(operator.take_late());
                 status = (operator.state_bytes(), operator.next_window_close());
-                watermark = watermark.map(|watermark| if operator.is_done() { END_OF_INPUT } else { watermark });
+                watermark = watermark.map(|watermark| {
+                    if operator.is_done() || watermark == END_OF_INPUT {
+                        END_OF_INPUT
+                    } else {
+                        watermark.saturating_sub(operator.delay())
+                    }
+                });
                 Ok(())
             }
             Consumer::Ended => {

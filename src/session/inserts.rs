@@ -67,6 +67,7 @@ impl Session {
         span: &Span,
     ) -> Result<PlannedInsert> {
         let sink = connector::sink_of(table).map_err(|error| error.at(span))?;
+        plan.check_sort_can_end()?;
         let table = Arc::new(table.for_writing()?);
         let plan = self.binder().fit_to_table(plan, &table, columns, &self.settings, span)?;
         if let Some((cause, place)) = plan.cause_of_updates().filter(|_| !plan.bounded && !sink.takes_updates) {

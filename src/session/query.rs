@@ -4,7 +4,7 @@ use crate::catalog::Settings;
 use crate::connector::Sink;
 use crate::data::time::Moment;
 use crate::data::{Column, TypeKind, Zone, text};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::plan::graph::{Delivery, Demand, JobGraph};
 use crate::plan::{Clock, Node, Plan, SortKey, optimize};
 use crate::runtime::{Job, JobSpec};
@@ -105,10 +105,7 @@ impl Query {
 
     /// `keeps_history` is for a consumer that shows or stores rows in the order in which they come.
     pub(super) fn demand(self, delivery: Delivery, keeps_history: bool) -> Result<(Plan, Demand)> {
-        if let Some(span) = self.plan.endless_sort() {
-            let error = Error::invalid("input that never ends can be kept sorted only in the live table").at(span);
-            return Err(error.hint("add a LIMIT, or sort by the event time first"));
-        }
+        self.plan.check_sort_can_end()?;
         let ordered = keeps_history && (delivery == Delivery::Changelog || !self.plan.updating);
         let delivery = match delivery {
             _ if self.settings.is_batch() => Delivery::Final,

@@ -27,7 +27,7 @@ End a statement with a semicolon.
   SELECT window_end, COUNT(*) AS n
     FROM TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '2' SECOND) GROUP BY window_start, window_end;
 
-Also: CREATE VIEW, CREATE TABLE AS, INSERT, DROP, DESCRIBE, SHOW TABLES, SHOW VIEWS, SHOW JOBS, STOP JOB, SET, RESET.
+Also: CREATE VIEW, CREATE TABLE AS, INSERT, ALTER, DROP, DESCRIBE, EXPLAIN, SHOW TABLES, SHOW JOBS, STOP JOB, SET.
 Ctrl-C cancels a query or a line. QUIT or Ctrl-D leaves.";
 
 /// Why no more statements are run. Whatever had to be said about it has been.

@@ -99,10 +99,11 @@ pub fn losses(Metrics { late, damage, .. }: &Metrics, timing: &Timing) {
                 format!("a watermark that is further behind by {} would have kept them all", interval(late.shortfall))
             }
         };
-        let title = format!(
-            "{} came after the watermark had closed a window, and did not count in it",
-            counted(late.rows, "late row")
-        );
+        let loss = match timing.clock {
+            Some(_) => "had closed a window, and did not count in it",
+            None => "had passed, and so too late for a join, a rank or a sort",
+        };
+        let title = format!("{} came after the watermark {loss}", counted(late.rows, "late row"));
         render(Group::with_title(Level::WARNING.primary_title(title)).element(Level::HELP.message(remedy)));
     }
     if let Some(first) = &damage.first {

@@ -1,8 +1,9 @@
-//! Every kind of regular join: inner, outer, semi and anti.
+//! Every kind of join: inner, outer, semi and anti.
 //!
 //! After each batch, the changes emitted so far fold to the join of the two sides as they are. The state is the
 //! rows of each side, with how many matches each has. A side's rows are freed when they are retracted or expire,
-//! and all at once when the other side ends, since nothing can match them after that.
+//! or in an interval join when time passes their deadline. They go all at once
+//! when the other side ends, since nothing can match them after that.
 
 mod output;
 mod rows;
@@ -17,8 +18,8 @@ use super::{Emit, Operator};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, RowKind, TypeKind, column};
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::plan::JoinKind;
 use crate::plan::graph::{HashJoin, JoinSide};
+use crate::plan::{Clock, JoinKind};
 
 struct Side {
     kinds: Vec<TypeKind>,
@@ -59,6 +60,8 @@ pub struct Join {
     matches_null: Vec<bool>,
     condition: Option<Expr>,
     is_final: bool,
+    deadlines: Option<Clock>,
+    delay: i64,
     keys: KeyTable,
     sides: [Side; 2],
 }
@@ -93,7 +96,16 @@ impl Join {
         let (kinds, matches_null): (Vec<TypeKind>, _) = join.keys.iter().cloned().unzip();
         let sides = [Side::new(&join.sides[0])?, Side::new(&join.sides[1])?];
         let (kind, condition, is_final) = (join.kind, join.condition.clone(), join.is_final);
-        Ok(Join { kind, matches_null, condition, is_final, keys: KeyTable::new(&kinds)?, sides })
+        Ok(Join {
+            kind,
+            matches_null,
+            condition,
+            is_final,
+            deadlines: join.deadlines,
+            delay: join.delay,
+            keys: KeyTable::new(&kinds)?,
+            sides,
+        })
     }
 
     /// Whether a row of this side is in the output by itself while it has a match.
@@ -115,6 +127,7 @@ impl Join {
         let packed = (!self.sides[1 - port].has_ended)
             .then(|| self.sides[port].codec.pack(&batch.columns, batch.rows))
             .transpose()?;
+        let deadlines = self.deadlines.map(|_| column::ints(&batch.columns[batch.columns.len() - 2]));
         let Side { held, expiry, .. } = &mut self.sides[port];
         let arrived = ids.iter().enumerate().map(|(row, key)| match &packed {
             _ if strict.iter().any(|nulls| nulls.is_null(row)) => Arrived::Unmatchable,
@@ -124,7 +137,10 @@ impl Join {
             }
             Some(packed) => {
                 let id = held.add(*key, packed.row(row).data());
-                expiry.written(id, now);
+                match deadlines {
+                    Some(deadlines) => expiry.keep_until(id, deadlines[row].saturating_add(1)),
+                    None => expiry.written(id, now),
+                }
                 Arrived::Held(id)
             }
         });
@@ -132,7 +148,9 @@ impl Join {
     }
 
     fn receive(&mut self, port: usize, mut batch: ChangeBatch, now: i64, emit: Emit) -> Result<()> {
-        self.expire(now);
+        if self.deadlines.is_none() {
+            self.expire(now, emit)?;
+        }
         let keys: Vec<ArrayRef> = batch.columns.drain(..self.matches_null.len()).collect();
         let ids = self.keys.intern(&keys, batch.rows)?;
         let arrived = self.hold(port, &keys, &ids, &batch, now)?;
@@ -229,13 +247,29 @@ impl Join {
         }
     }
 
-    fn expire(&mut self, now: i64) {
-        let expired = self
-            .sides
-            .iter_mut()
-            .flat_map(|Side { held, expiry, .. }| expiry.take_expired(now).into_iter().map(|id| held.remove(id)));
-        let keys = expired.collect();
-        self.release_unused(keys);
+    fn expire(&mut self, time: i64, emit: Emit) -> Result<()> {
+        for port in 0..2 {
+            let expired = self.sides[port].expiry.take_expired(time);
+            self.pad_unmatched(port, expired.iter().copied(), emit)?;
+            let keys = expired.into_iter().map(|id| self.sides[port].held.remove(id)).collect();
+            self.release_unused(keys);
+        }
+        Ok(())
+    }
+
+    /// Emits those of these rows that were held back for a match and have got none.
+    fn pad_unmatched(&self, port: usize, ids: impl Iterator<Item = u32>, emit: Emit) -> Result<()> {
+        if !self.is_final || !self.kind.keeps_unmatched()[port] {
+            return Ok(());
+        }
+        let (side, padding, mut output) = (&self.sides[port], nulls(&self.sides[1 - port].kinds), Output::default());
+        for (id, row) in ids.map(|id| (id, &side.held.rows[id as usize])).filter(|(_, row)| row.matches == 0) {
+            output.push(RowKind::Insert, None, Some(id), row.copies);
+            if output.len() >= MAX_BATCH_ROWS {
+                emit(output.take(self.kind, 1 - port, &padding, side)?)?;
+            }
+        }
+        emit(output.take(self.kind, 1 - port, &padding, side)?)
     }
 
     fn release_unused(&mut self, mut keys: Vec<u32>) {
@@ -245,16 +279,7 @@ impl Join {
 
     /// Lets go of the rows that waited for matches from the input at `port`.
     fn end_input(&mut self, port: usize, emit: Emit) -> Result<()> {
-        let (own, other) = (&self.sides[port], &self.sides[1 - port]);
-        if self.is_final && self.kind.keeps_unmatched()[1 - port] {
-            let (mut output, padding) = (Output::default(), nulls(&own.kinds));
-            for (row, id) in other.held.rows.iter().zip(0..) {
-                output.push(RowKind::Insert, None, Some(id), if row.matches == 0 { row.copies } else { 0 });
-                if output.len() >= MAX_BATCH_ROWS || id as usize + 1 == other.held.rows.len() {
-                    emit(output.take(self.kind, port, &padding, other)?)?;
-                }
-            }
-        }
+        self.pad_unmatched(1 - port, 0..self.sides[1 - port].held.rows.len() as u32, emit)?;
         let other = &mut self.sides[1 - port];
         let (held, both_ended) = (std::mem::take(&mut other.held), other.has_ended);
         (other.expiry, self.sides[port].has_ended) = (Expiry::new(None), true);
@@ -282,6 +307,14 @@ impl Operator for Join {
         (0..2).try_for_each(|port| {
             if ended[port] && !self.sides[port].has_ended { self.end_input(port, emit) } else { Ok(()) }
         })
+    }
+
+    fn advance(&mut self, watermark: i64, now: i64, emit: Emit) -> Result<()> {
+        self.expire(if self.deadlines == Some(Clock::Event) { watermark } else { now }, emit)
+    }
+
+    fn delay(&self) -> i64 {
+        self.delay
     }
 
     fn state_bytes(&self) -> usize {

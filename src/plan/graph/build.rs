@@ -3,29 +3,30 @@
 //! What the consumer needs is passed down the plan, and decides how each operator emits and whether it may be
 //! spread over several subtasks.
 
-use super::{Delivery, Demand, HashJoin, Head, JobGraph, JoinSide, Lateness, Stage, Step, join_keys, shared_scans};
+use std::sync::Arc;
+
+use super::{Delivery, Demand, Head, JobGraph, Stage, Step, shared_scans};
 use crate::data::{RowKind, TypeKind};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::plan::logical::WindowGrouping;
-use crate::plan::{Aggregate, Clock, Join, Node, Plan, Rank, Sort, SortKey};
-use crate::sql::ast::RankFunction;
+use crate::plan::{Aggregate, Node, Plan, Windows};
 
 const EVERY_CHANGE_IN_ORDER: Demand = Demand { delivery: Delivery::Changelog, ordered: true };
 
 /// The stages that make a plan's output: several after a union.
-struct Stream {
+pub struct Stream {
     stages: Vec<usize>,
-    kinds: Vec<TypeKind>,
-    updating: bool,
+    pub kinds: Vec<TypeKind>,
+    pub updating: bool,
 }
 
 impl Stream {
-    fn references(&self) -> Vec<Expr> {
+    pub fn references(&self) -> Vec<Expr> {
         self.kinds.iter().enumerate().map(|(index, kind)| Expr::column(index, kind.clone().nullable())).collect()
     }
 
-    fn pick(&self, columns: &[usize]) -> Vec<Expr> {
+    pub fn pick(&self, columns: &[usize]) -> Vec<Expr> {
         let all = self.references();
         columns.iter().map(|column| all[*column].clone()).collect()
     }
@@ -41,7 +42,13 @@ impl JobGraph {
         Ok(graph)
     }
 
-    fn stage(&mut self, head: Head, inputs: Vec<Stream>, partition_keys: Option<usize>, updating: bool) -> Stream {
+    pub(super) fn stage(
+        &mut self,
+        head: Head,
+        inputs: Vec<Stream>,
+        partition_keys: Option<usize>,
+        updating: bool,
+    ) -> Stream {
         let index = self.stages.len();
         for (port, input) in inputs.iter().enumerate() {
             for stage in &input.stages {
@@ -53,13 +60,13 @@ impl JobGraph {
         Stream { stages: vec![index], kinds, updating }
     }
 
-    fn step(&mut self, stream: Stream, step: Step) -> Stream {
+    pub(super) fn step(&mut self, stream: Stream, step: Step) -> Stream {
         stream.stages.iter().for_each(|stage| self.stages[*stage].steps.push(step.clone()));
         stream
     }
 
     /// Puts keys before the columns. They are computed before the exchange, where any worker can do it.
-    fn keyed(&mut self, stream: Stream, keys: Vec<Expr>) -> Stream {
+    pub(super) fn keyed(&mut self, stream: Stream, keys: Vec<Expr>) -> Stream {
         let columns = [keys, stream.references()].concat();
         self.step(stream, Step::Project(columns))
     }
@@ -77,7 +84,7 @@ impl JobGraph {
     }
 
     /// As [`Self::add`], but final rows are sure to be only inserts, even those of a changelog table.
-    fn meeting(&mut self, plan: Plan, demand: Demand) -> Result<Stream> {
+    pub(super) fn meeting(&mut self, plan: Plan, demand: Demand) -> Result<Stream> {
         let is_final = demand.delivery == Delivery::Final && plan.bounded;
         let stream = self.add(plan, demand)?;
         if !is_final || !stream.updating {
@@ -86,7 +93,7 @@ impl JobGraph {
         Ok(self.stage(Head::Materialize(stream.kinds.clone()), vec![stream], None, false))
     }
 
-    fn add(&mut self, plan: Plan, mut demand: Demand) -> Result<Stream> {
+    pub(super) fn add(&mut self, plan: Plan, mut demand: Demand) -> Result<Stream> {
         if demand.delivery == Delivery::Final && !plan.bounded {
             demand.delivery = Delivery::Changelog;
         }
@@ -178,89 +185,11 @@ impl JobGraph {
         Ok(self.stage(head, vec![input], partition_keys, changes && demand.delivery != Delivery::Final))
     }
 
-    fn join(&mut self, inputs: Vec<Plan>, join: Join, demand: Demand) -> Result<Stream> {
-        let (keys, condition) = join_keys::split(join.conditions, inputs[0].fields.len(), &join.span)?;
-        let (mut streams, mut sides) = (Vec::new(), Vec::new());
-        for (port, input) in inputs.into_iter().enumerate() {
-            // Without a key, each change on one side would change every row of the other.
-            let waits = keys.is_empty() && input.bounded && !input.is_live();
-            let stream =
-                self.meeting(input, if waits { Demand { delivery: Delivery::Final, ..demand } } else { demand })?;
-            let ttl = join.ttl[port].filter(|_| demand.delivery != Delivery::Final);
-            sides.push(JoinSide { kinds: stream.kinds.clone(), retracts: stream.updating, ttl });
-            streams.push(self.keyed(stream, keys.iter().map(|key| key.sides[port].clone()).collect()));
-        }
-        let is_final = demand.delivery == Delivery::Final;
-        let pads = !is_final && join.kind.keeps_unmatched().contains(&true);
-        let (updating, partition_keys) = (pads || sides.iter().any(|side| side.retracts), spread(keys.len(), demand));
-        let keys = keys.into_iter().map(|key| (key.sides[0].ty.kind.clone(), key.matches_null)).collect();
-        let sides = [sides.remove(0), sides.remove(0)];
-        let head = Head::Join(HashJoin { kind: join.kind, keys, condition, sides, is_final });
-        Ok(self.stage(head, streams, partition_keys, updating))
-    }
-
-    fn rank(&mut self, input: Plan, mut rank: Rank, demand: Demand) -> Result<Stream> {
-        let (clock, keeps_first) = (rank.clock(&input), rank.keeps_first(&input));
-        let delivery = match demand.delivery {
-            _ if keeps_first => Delivery::Table,
-            delivery if rank.has_end() => delivery,
-            _ if input.bounded => Delivery::Final,
-            _ => {
-                let error =
-                    Error::unsupported("a rank without a last place, over input that never ends").at(&rank.span);
-                return Err(error.hint("keep the first few with QUALIFY or an outer WHERE, such as rownum <= 10"));
-            }
-        };
-        // Ties between rows that are only added go by arrival.
-        let ordered = demand.ordered || !input.updating;
-        let mut input = self.add(input, Demand { delivery, ordered })?;
-        let latest_wins = clock.is_some() && rank.keys[0].descending && *rank.range.end() == 1;
-        if keeps_first && clock == Some(Clock::Event) {
-            let head = Head::TimeSort {
-                keys: rank.keys.clone(),
-                kinds: input.kinds.clone(),
-                lateness: Lateness::BeforeWatermark,
-            };
-            input = self.stage(head, vec![input], None, false);
-        }
-        if keeps_first || clock == Some(Clock::Processing) && latest_wins {
-            rank.keys.clear();
-        }
-        let (partition, kinds) = (input.pick(&rank.partition), input.kinds.clone());
-        let (partition_keys, input) = (spread(partition.len(), demand), self.keyed(input, partition));
-        let head = Head::Rank { rank, kinds, latest_wins, delivery, retracts: input.updating };
-        Ok(self.stage(head, vec![input], partition_keys, !keeps_first && delivery != Delivery::Final))
-    }
-
-    fn sort(&mut self, input: Plan, sort: Sort, demand: Demand) -> Result<Stream> {
-        let follows_time = sort.follows_time(&input);
-        let Sort { mut keys, offset, count, span } = sort;
-        let keep = count.map(|count| count.saturating_add(offset));
-        if follows_time {
-            let input = self.add(input, Demand { ordered: true, ..demand })?;
-            let head = Head::TimeSort { keys, kinds: input.kinds.clone(), lateness: Lateness::OutOfOrder };
-            return Ok(self.stage(head, vec![input], None, false));
-        }
-        if !input.bounded && count.is_none() {
-            // The order of a subquery means nothing, and that of a result is kept by whoever shows it.
-            return match offset {
-                0 => self.add(input, demand),
-                _ => Err(Error::invalid("OFFSET needs a LIMIT over input that never ends").at(&span)),
-            };
-        }
-        if let Some(last) = keep.filter(|_| demand.delivery != Delivery::Final) {
-            let (function, range) = (RankFunction::RowNumber, offset.saturating_add(1)..=last.min(u64::MAX - 1));
-            let rank = Rank { function, partition: Vec::new(), keys, range, numbered: false, ttl: None, span };
-            return self.rank(without_clocks(input), rank, demand);
-        }
-        // Rows that were updated have no order of arrival, so their ties go by the other columns, as in a rank.
-        if input.updating {
-            keys.extend((0..input.fields.len()).map(|column| SortKey { column, descending: false, nulls_first: true }));
-        }
-        let asked = Demand { delivery: Delivery::Final, ordered: !input.updating };
-        let input = self.meeting(input, asked)?;
-        let sorted = self.stage(Head::Sort { keys, kinds: input.kinds.clone(), keep }, vec![input], None, false);
-        Ok(if offset == 0 { sorted } else { self.stage(Head::Limit { offset, count }, vec![sorted], None, false) })
+    /// Makes each row's last two columns the pane of the window whose end is in this column. Late rows go.
+    pub(super) fn in_windows(&mut self, stream: Stream, keys: Vec<Expr>, windows: &Arc<Windows>, end: usize) -> Stream {
+        let columns = [keys, stream.references(), stream.pick(&[end])].concat();
+        let stream = self.step(stream, Step::Project(columns));
+        self.step(stream, Step::Panes { windows: windows.clone(), by_time: false })
     }
 }
 
@@ -269,12 +198,6 @@ fn kinds_of(exprs: &[Expr]) -> Vec<TypeKind> {
 }
 
 /// How many leading columns choose the subtask, if there may be several.
-fn spread(keys: usize, demand: Demand) -> Option<usize> {
+pub fn spread(keys: usize, demand: Demand) -> Option<usize> {
     (keys > 0 && !demand.ordered).then_some(keys)
-}
-
-/// ORDER BY with a LIMIT drops no row for being late.
-fn without_clocks(mut plan: Plan) -> Plan {
-    plan.fields.iter_mut().for_each(|field| field.clock = Clock::EndOfInput);
-    plan
 }

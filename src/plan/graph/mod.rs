@@ -1,12 +1,14 @@
 //! A job as stages. A stage is a source or a stateful operator, with the stateless steps that follow it.
 
 mod build;
+mod join;
 mod join_keys;
+mod order;
 mod shared_scans;
 
 use std::sync::Arc;
 
-use super::{Aggregate, JoinKind, Rank, Scan, SortKey, Ttl, Windows};
+use super::{Aggregate, Clock, JoinKind, Rank, Scan, SortKey, Ttl, Windows};
 use crate::catalog::Table;
 use crate::data::{RowKind, TypeKind};
 use crate::error::Span;
@@ -33,6 +35,17 @@ pub struct Demand {
 /// Stages feed only later ones. The last holds the sinks.
 pub struct JobGraph {
     pub stages: Vec<Stage>,
+}
+
+impl JobGraph {
+    /// Whether time that passes can make output while no row arrives.
+    pub fn follows_the_clock(&self) -> bool {
+        let is_timed = |step: &Step| matches!(step, Step::Panes { windows, .. } if windows.clock == Clock::Processing);
+        self.stages.iter().any(|stage| {
+            matches!(stage.head, Head::Join(HashJoin { deadlines: Some(Clock::Processing), .. }))
+                || stage.steps.iter().any(is_timed)
+        })
+    }
 }
 
 pub struct Stage {
@@ -67,6 +80,8 @@ pub enum Head {
         delivery: Delivery,
         retracts: bool,
     },
+    /// An operator for each window. Each input has the two ends of a pane after that operator's columns.
+    PerWindow(Arc<Windows>, Arc<Head>),
     /// `keep` is how many of the first rows are wanted.
     Sort {
         keys: Vec<SortKey>,
@@ -109,6 +124,10 @@ pub struct HashJoin {
     pub sides: [JoinSide; 2],
     /// Whether a row without a match is held back until it can get none.
     pub is_final: bool,
+    /// In an interval join, the clock of each side's last column but one, which is the row's deadline.
+    pub deadlines: Option<Clock>,
+    /// How many milliseconds the output's times may be behind the inputs' watermark.
+    pub delay: i64,
 }
 
 pub struct JoinSide {
@@ -143,6 +162,17 @@ pub enum Step {
     Panes {
         windows: Arc<Windows>,
         by_time: bool,
+    },
+    /// Before an interval join: adds the latest time that each row can match, and the watermark that it is behind.
+    Deadlines {
+        time: usize,
+        precision: u8,
+        reach: i64,
+    },
+    /// After one: takes each row's watermark from these columns.
+    Arrivals {
+        watermarks: [usize; 2],
+        delay: i64,
     },
     ToChangelog(Vec<(RowKind, String)>),
     FromChangelog(Vec<(RowKind, String)>, Span),

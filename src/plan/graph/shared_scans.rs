@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Head, Stage, Step};
-use crate::data::TypeKind;
 use crate::expr::Expr;
 use crate::plan::Scan;
 
@@ -31,8 +30,7 @@ pub fn merge(stages: &mut [Stage]) {
         let (first, mut shared) = scans[0].clone();
         for (index, scan) in &scans {
             let width = scan.columns.len() + usize::from(scan.event_time.is_some());
-            // A step that only picks columns has no use for their types.
-            let picks = (0..width).map(|own| Expr::column(position(scan, own), TypeKind::Null.nullable()));
+            let picks = (0..width).map(|own| Expr::any_column(position(scan, own)));
             stages[*index].steps.insert(0, Step::Project(picks.collect()));
             stages[*index].head = Head::SharedScan(first);
         }
