@@ -19,6 +19,7 @@ crate::trials![
     a_failed_insert_leaves_the_table_as_it_was,
     a_table_can_be_overwritten_from_itself,
     datagen_keeps_to_its_options,
+    raw_text_keeps_to_its_charset,
 ];
 
 const COLUMNS: &str = "id INT, item_name STRING, due DATE";
@@ -224,4 +225,14 @@ fn datagen_keeps_to_its_options() {
            MIN(FLOOR(r.x)), MAX(FLOOR(r.x)), MIN(CARDINALITY(a)), MAX(TIMESTAMPDIFF(MINUTE, ts, p)) BETWEEN 55 AND 61 FROM g",
     );
     assert_eq!(ran.lines()[1], "2000\tTRUE\t-1\t1\t0.1\t0.2\t1\t3\t5.0\t5.0\t2\tTRUE");
+}
+
+fn raw_text_keeps_to_its_charset() {
+    let options = |charset: &str| format!("'format' = 'raw', 'raw.charset' = '{charset}'");
+    let bytes = b"\x80\xe9\n";
+    assert_eq!(read("t", bytes, "s STRING", &options("ISO-8859-1")).lines()[1], "\u{80}é");
+    assert_eq!(read("t", bytes, "s STRING", &options("windows-1252")).lines()[1], "€é");
+    read("t", bytes, "s STRING", &options("US-ASCII")).fails_with(&["not valid US-ASCII"]);
+    let insert = table("s STRING", "o", &options("ISO-8859-1")) + "INSERT INTO t VALUES ('€')";
+    Sandbox::new().sql(&insert).fails_with(&["ISO-8859-1 cannot hold"]);
 }

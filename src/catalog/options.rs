@@ -9,7 +9,7 @@ use crate::error::{Error, Result, Span, listed, quoted};
 use crate::sql::ast::Ident;
 
 /// The summary of an option or a setting that is taken and not used.
-pub const NO_EFFECT: &str = "Accepted for scripts written for Flink, where it tunes only speed.";
+pub const NO_EFFECT: &str = "Has no effect. In Flink it tunes only speed.";
 
 /// What a value must look like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod batch;
 pub mod bitmap;
 mod builder;
+mod charset;
 pub mod column;
 pub mod decimal;
 pub mod digits;
@@ -18,6 +19,7 @@ mod zone;
 
 pub use batch::{Arrival, ChangeBatch, MAX_BATCH_ROWS, RowKind};
 pub use builder::{ColumnBuilder, TextBuilder};
+pub use charset::Charset;
 pub use file_text::file_style;
 pub use row_codec::RowCodec;
 pub use types::{Column, Layout, MAX_LENGTH, SqlType, TypeKind};

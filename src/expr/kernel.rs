@@ -25,15 +25,17 @@ pub struct Kernel {
     pub run: Box<Run>,
     /// Whether the same arguments may give another result next time.
     pub volatile: bool,
+    /// Whether a row's result depends on how many rows came before it.
+    pub sequential: bool,
 }
 
 /// Never fails. It returns a `Result` because it is the last step of `prepare` functions, which may.
 pub fn kernel(run: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static) -> Result<Kernel> {
-    Ok(Kernel { run: Box::new(run), volatile: false })
+    Ok(Kernel { run: Box::new(run), volatile: false, sequential: false })
 }
 
 pub fn volatile_kernel(run: impl Fn(&Args) -> Result<ArrayRef> + Send + Sync + 'static) -> Result<Kernel> {
-    Ok(Kernel { run: Box::new(run), volatile: true })
+    Ok(Kernel { run: Box::new(run), volatile: true, sequential: false })
 }
 
 /// The values of an expression. A constant is held once for all rows.

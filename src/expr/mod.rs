@@ -132,6 +132,11 @@ impl Expr {
         self.any(&|op| matches!(op, Op::Call(callee) if callee.kernel.volatile))
     }
 
+    /// Whether it gives repeatable values only if one thread takes the rows in order, as RAND with a seed does.
+    pub fn is_sequential(&self) -> bool {
+        self.any(&|op| matches!(op, Op::Call(callee) if callee.kernel.sequential))
+    }
+
     /// The conditions that must all hold for this one to.
     pub fn into_conjuncts(self) -> Vec<Expr> {
         match self.op {

@@ -8,12 +8,11 @@ use std::sync::Arc;
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_buffer::Buffer;
-use encoding_rs::{Encoding, UTF_8};
 
-use super::{BinaryDecoder, Decoded, Decoder, Encoder, Fault, Format, Layout, Opener, Shape, encoding_named};
+use super::{BinaryDecoder, Decoded, Decoder, Encoder, Fault, Format, Layout, Opener, Shape};
 use crate::catalog::OptionSpec;
 use crate::catalog::OptionType::{Choice, Text};
-use crate::data::{ChangeBatch, ColumnBuilder, Layout as Held, TypeKind, column};
+use crate::data::{ChangeBatch, Charset, ColumnBuilder, Layout as Held, TypeKind, column};
 use crate::error::{Error, Result, counted, quoted};
 
 const CHARSET: OptionSpec = OptionSpec::new("raw.charset", Text, "The encoding of a string.").or("UTF-8");
@@ -29,8 +28,8 @@ pub const FORMAT: Format = Format {
     options: &[CHARSET, ENDIANNESS],
     opener: |shape, wanted| Ok(Arc::new(Raw::new(shape, !wanted.is_empty())?)),
     encoder: |shape| match Raw::new(shape, true)? {
-        Raw { charset, .. } if charset.output_encoding() != charset => {
-            Err(Error::unsupported(format!("writing {}", charset.name())).hint("remove 'raw.charset'"))
+        Raw { charset, .. } if charset.is_utf16() => {
+            Err(Error::unsupported("writing UTF-16").hint("remove 'raw.charset'"))
         }
         raw => Ok(Arc::new(raw)),
     },
@@ -41,7 +40,8 @@ struct Raw {
     kind: TypeKind,
     /// How many bytes a BOOLEAN or a number has.
     width: Option<usize>,
-    charset: &'static Encoding,
+    charset: Charset,
+    charset_name: String,
     little_endian: bool,
     wanted: bool,
 }
@@ -64,8 +64,18 @@ impl Raw {
                 return Err(error.hint("declare a STRING and CAST it"));
             }
         };
-        let charset = shape.options.given(CHARSET.key).map_or(Ok(UTF_8), encoding_named)?;
-        Ok(Raw { kind, width, charset, little_endian: shape.options.is(&ENDIANNESS, "little-endian"), wanted })
+        let charset_name = shape.options.text(&CHARSET).unwrap_or_default().to_owned();
+        let at_option =
+            |error: Error| shape.options.given(CHARSET.key).into_iter().fold(error, |error, name| error.at(&name.span));
+        let charset = Charset::named(&charset_name).map_err(at_option)?;
+        Ok(Raw {
+            kind,
+            width,
+            charset,
+            charset_name,
+            little_endian: shape.options.is(&ENDIANNESS, "little-endian"),
+            wanted,
+        })
     }
 
     fn push(&self, line: &[u8], out: &mut ColumnBuilder) -> Result<()> {
@@ -73,9 +83,11 @@ impl Raw {
         let line = line.strip_suffix(b"\r").filter(|_| self.width != Some(line.len())).unwrap_or(line);
         match self.width {
             None if self.kind.is_text() => {
-                let text = self.charset.decode_without_bom_handling_and_without_replacement(line).ok_or_else(|| {
-                    Error::invalid(format!("the text is not valid {}", self.charset.name())).hint("check 'raw.charset'")
-                })?;
+                let (text, malformed) = self.charset.decode(line);
+                if malformed {
+                    let error = Error::invalid(format!("the text is not valid {}", self.charset_name));
+                    return Err(error.hint("check 'raw.charset'"));
+                }
                 out.push_text(&text);
             }
             None => out.push_bytes(line.into()),
@@ -104,9 +116,8 @@ impl Raw {
         let bits = match self.kind.layout() {
             Held::Text => {
                 let text = values.as_string_view().value(row);
-                let (bytes, _, lossy) = self.charset.encode(text);
-                out.extend_from_slice(&bytes);
-                let lost = || Error::invalid(format!("{} cannot hold {}", self.charset.name(), quoted(text)));
+                let lossy = self.charset.encode(text, out);
+                let lost = || Error::invalid(format!("{} cannot hold {}", self.charset_name, quoted(text)));
                 return if lossy { Err(lost().hint("remove 'raw.charset' to write UTF-8")) } else { Ok(()) };
             }
             Held::Bytes => {
@@ -139,7 +150,7 @@ impl Opener for Raw {
     }
 
     fn binary(&self) -> Option<Arc<dyn BinaryDecoder>> {
-        (!self.kind.is_text() || self.charset != UTF_8).then(|| Arc::new(self.clone()) as _)
+        (!self.kind.is_text() || !self.charset.is_utf8()).then(|| Arc::new(self.clone()) as _)
     }
 }
 

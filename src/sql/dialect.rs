@@ -26,9 +26,16 @@ type WrittenType = (SqlType, Option<DateTimeField>);
 #[derive(Debug, Default)]
 pub struct FlinkDialect {
     types: RefCell<Vec<WrittenType>>,
+    splits_unicode_strings: bool,
 }
 
 impl FlinkDialect {
+    /// Makes three tokens of `U&'..'`, so that `sqlparser` does not judge its escapes: it knows neither UESCAPE nor
+    /// surrogate pairs.
+    pub fn splitting_unicode_strings() -> Self {
+        FlinkDialect { splits_unicode_strings: true, ..FlinkDialect::default() }
+    }
+
     pub fn remember(&self, ty: SqlType, unit: Option<DateTimeField>) -> DataType {
         let mut types = self.types.borrow_mut();
         types.push((ty, unit));
@@ -49,10 +56,14 @@ macro_rules! flags {
 }
 
 impl Dialect for FlinkDialect {
-    flags!(true: supports_unicode_string_literal, supports_filter_during_aggregation, supports_group_by_expr,
+    flags!(true: supports_filter_during_aggregation, supports_group_by_expr,
         supports_select_wildcard_except, supports_projection_trailing_commas, supports_window_function_null_treatment_arg,
         supports_match_recognize, supports_table_versioning, supports_comma_separated_trim);
     flags!(false: supports_national_string_literal);
+
+    fn supports_unicode_string_literal(&self) -> bool {
+        !self.splits_unicode_strings
+    }
 
     fn supports_string_literal_column_alias(&self, _explicit: bool) -> bool {
         false
@@ -89,11 +100,13 @@ impl Dialect for FlinkDialect {
         let word = match &first.token {
             Token::Word(word) => word,
             Token::LParen => return interval::parse_difference(parser),
+            Token::LBrace => return jdbc_literal(parser),
             _ => return string::parse_compound(parser),
         };
         let before_string = matches!(second.token, Token::SingleQuotedString(_));
         match word.keyword {
             Keyword::DATE | Keyword::TIME | Keyword::TIMESTAMP if before_string => Some(typed_literal(parser)),
+            Keyword::TIMESTAMP if parser.at_words(LOCAL_TIMESTAMP) => Some(local_timestamp(parser)),
             Keyword::INTERVAL => Some(interval::parse_interval(parser)),
             Keyword::POSITION if second.token == Token::LParen => Some(self.position(parser)),
             _ if is_symmetry(parser) => Some(self.symmetry(parser)),
@@ -186,6 +199,28 @@ fn prefixed(prefix: Ident, value: Expr) -> Parsed<Expr> {
 
 fn typed_literal(parser: &mut Parser) -> Parsed<Expr> {
     let prefix = parser.parse_identifier()?;
+    typed_string(prefix, parser)
+}
+
+pub const LOCAL_TIMESTAMP: &str = "TIMESTAMP WITH LOCAL TIME ZONE";
+
+fn local_timestamp(parser: &mut Parser) -> Parsed<Expr> {
+    let prefix = Ident::with_span(parser.peek_token_ref().span, LOCAL_TIMESTAMP);
+    parser.eat_words(LOCAL_TIMESTAMP);
+    typed_string(prefix, parser)
+}
+
+/// `{d '..'}`, `{t '..'}` or `{ts '..'}`, as reporting tools write them.
+fn jdbc_literal(parser: &mut Parser) -> Option<Parsed<Expr>> {
+    let Token::Word(letters) = &parser.peek_nth_token_ref(1).token else { return None };
+    let keywords = [("d", "DATE"), ("t", "TIME"), ("ts", "TIMESTAMP")];
+    let (_, keyword) = keywords.into_iter().find(|(short, _)| letters.value.eq_ignore_ascii_case(short))?;
+    let prefix = Ident::with_span(parser.next_token().span, keyword);
+    parser.advance_token();
+    Some(typed_string(prefix, parser).and_then(|literal| parser.expect_token(&Token::RBrace).map(|_| literal)))
+}
+
+fn typed_string(prefix: Ident, parser: &mut Parser) -> Parsed<Expr> {
     let value = parser.parse_value()?;
     prefixed(
         prefix,

@@ -10,6 +10,7 @@ use super::MAX_NESTING;
 use super::ast::{Expr, Ident, ObjectName, Query, Statement};
 use super::dialect::FlinkDialect;
 use super::query::Lowering;
+use super::string::{escape_character, unescaped};
 use super::tokens::tokenize;
 use crate::error::{Error, Result, Source, Span};
 
@@ -154,8 +155,11 @@ impl Grammar<'_> {
         else {
             return Err(self.expected(&format!("{what} in single quotes")));
         };
-        let string = Ident { text: text.clone(), span: self.next_span() };
-        self.parser.advance_token();
+        let mut string = Ident { text: text.clone(), span: self.next_span() };
+        if let Token::UnicodeStringLiteral(_) = self.parser.next_token().token {
+            let escape = self.run(escape_character)?;
+            string.text = unescaped(&string.text, escape).map_err(|error| error.at(&string.span))?;
+        }
         Ok(string)
     }
 

@@ -132,6 +132,9 @@ impl JsonGrammar<'_, '_> {
             "JSON_EXISTS" if eat("UNKNOWN") => Value::Null,
             "JSON_EXISTS" => return self.expected("TRUE, FALSE, UNKNOWN, ERROR or `)`"),
             _ if eat("NULL") => Value::Null,
+            // These are spelled as JSON spells them.
+            "JSON_VALUE" if eat("DEFAULT TRUE") => Value::SingleQuotedString("true".into()),
+            "JSON_VALUE" if eat("DEFAULT FALSE") => Value::SingleQuotedString("false".into()),
             "JSON_VALUE" if eat("DEFAULT") => {
                 return self.parser.parse_expr().map(|value| self.cast(value, TypeKind::STRING));
             }

@@ -2,6 +2,7 @@
 
 use sqlparser::ast::{self as parsed, DateTimeField};
 
+use super::dialect::LOCAL_TIMESTAMP;
 use crate::data::decimal::MAX_PRECISION;
 use crate::data::time::{self, MILLIS_PER_DAY};
 use crate::data::{Real, TypeKind, Value, parse};
@@ -14,7 +15,7 @@ pub fn plain(value: &parsed::Value) -> Result<Literal> {
         parsed::Value::Null => Ok((Value::Null, TypeKind::Null)),
         parsed::Value::Boolean(value) => Ok((Value::Bool(*value), TypeKind::Boolean)),
         parsed::Value::Number(digits, false) => number(digits),
-        parsed::Value::SingleQuotedString(text) | parsed::Value::UnicodeStringLiteral(text) => Ok(string(text)),
+        parsed::Value::SingleQuotedString(text) => Ok(string(text)),
         parsed::Value::HexStringLiteral(digits) => {
             let digits: Option<Vec<u32>> = digits.chars().map(|digit| digit.to_digit(16)).collect();
             let digits = digits.filter(|digits| digits.len() % 2 == 0);
@@ -37,7 +38,7 @@ pub fn number(text: &str) -> Result<Literal> {
         let value = value.ok_or_else(|| Error::invalid("the number is outside the range of DOUBLE"))?;
         return Ok((Value::Float(Real(value)), TypeKind::Double));
     }
-    if let Some(value) = parse::integer(text) {
+    if let Some(value) = parse::integer(text.strip_suffix('.').unwrap_or(text)) {
         return Ok((Value::Int(value), if i32::try_from(value).is_ok() { TypeKind::Int } else { TypeKind::BigInt }));
     }
     let digits = text.trim_start_matches('-');
@@ -62,6 +63,10 @@ pub fn temporal(keyword: &str, text: &str) -> Result<Literal> {
     let (kind, moment, example) = match keyword.to_uppercase().as_str() {
         "DATE" => (TypeKind::Date, plain.filter(|_| !text.contains(':')), "DATE '2024-01-31'"),
         "TIME" => (TypeKind::Time(precision), parse::time(text).map(time::Moment::from_millis), "TIME '09:30:00'"),
+        // As in Flink, this one is read in UTC, whatever the local time zone.
+        LOCAL_TIMESTAMP => {
+            (TypeKind::TimestampLtz(precision), plain, "TIMESTAMP WITH LOCAL TIME ZONE '2024-01-31 09:30:00'")
+        }
         _ => (TypeKind::Timestamp(precision), plain, "TIMESTAMP '2024-01-31 09:30:00'"),
     };
     let invalid = || {

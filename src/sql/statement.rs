@@ -177,6 +177,8 @@ impl Grammar<'_> {
         let partition = self.partition_spec()?.unwrap_or_default();
         let has_columns = self.at_list() && !self.at_query(1);
         let columns = if has_columns { self.list(Self::ident)? } else { Vec::new() };
-        Ok(Insert { table, options, partition, columns, overwrite, query: self.query()? })
+        let query = self.query()?;
+        self.refuse("INSERT with", &["ON CONFLICT"])?;
+        Ok(Insert { table, options, partition, columns, overwrite, query })
     }
 }

@@ -43,7 +43,8 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
         return Err(error.hint("put the data in a file and read it as a table"));
     }
     let mut offset_of = offsets(&source.text);
-    let mut tokens = Tokenizer::new(dialect, &source.text).tokenize_with_location().map_err(|error| {
+    let lexical = FlinkDialect::splitting_unicode_strings();
+    let mut tokens = Tokenizer::new(&lexical, &source.text).tokenize_with_location().map_err(|error| {
         let at = offset_of(error.location);
         syntax_error(&error.message).at(&positions.range(at..at))
     })?;
@@ -60,9 +61,27 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
             _ => last_end = span.range.end,
         }
     }
+    let mut tokens = join_unicode_strings(tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     positions.find_groups(&tokens)?;
     Ok((tokens, positions))
+}
+
+/// Makes one token of each `U&'..'`. Its escapes stay as they were written.
+fn join_unicode_strings(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut joined: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    for token in tokens {
+        if let Token::SingleQuotedString(text) = &token.token
+            && let [.., first, TokenWithSpan { token: Token::Ampersand, .. }] = &mut joined[..]
+            && matches!(&first.token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("U"))
+        {
+            *first = TokenWithSpan::new(Token::UnicodeStringLiteral(text.clone()), first.span.union(&token.span));
+            joined.pop();
+        } else {
+            joined.push(token);
+        }
+    }
+    joined
 }
 
 /// Turns lines and columns, asked for in rising order, into byte offsets.

@@ -12,6 +12,9 @@ use crate::data::{ColumnBuilder, Layout, MAX_LENGTH, SqlType, TypeKind, Value, Z
 use crate::error::{Error, Result};
 use crate::expr::kernel::MAX_TEXT_BYTES;
 
+/// How often a MULTISET may hold one element.
+const MOST_COPIES: i128 = 10;
+
 pub struct Generator {
     kind: TypeKind,
     values: Values,
@@ -79,7 +82,11 @@ impl Generator {
         let parts = match kind {
             TypeKind::Array(element) => vec![part("element", element)?],
             TypeKind::Map(key, value) => vec![part("key", key)?, part("value", value)?],
-            TypeKind::Multiset(_) | TypeKind::Variant | TypeKind::Bitmap => {
+            TypeKind::Multiset(element) => {
+                let count = Generator { kind: TypeKind::Int, values: Values::Exact(1..=MOST_COPIES), null_rate: 0.0 };
+                vec![part("element", element)?, count]
+            }
+            TypeKind::Variant | TypeKind::Bitmap => {
                 return Err(Error::unsupported(format!("{kind} in datagen")));
             }
             _ => kind.fields().iter().map(|field| part(&field.name, &field.ty)).collect::<Result<_>>()?,
@@ -150,7 +157,7 @@ impl Generator {
                 let stored = zone.wall_clock(Moment::from_millis(now - random.i64(0..=*past))).to_stored(&self.kind);
                 out.push(&stored.map_or(Value::Null, Value::Int));
             }
-            Values::List(length, item) if matches!(self.kind, TypeKind::Map(..)) => {
+            Values::List(length, item) if matches!(self.kind, TypeKind::Map(..) | TypeKind::Multiset(_)) => {
                 let mut entries = ColumnBuilder::new(&item.kind, 0);
                 (0..*length).for_each(|_| item.push(number, now, random, &mut entries));
                 let entries = entries.finish();

@@ -35,7 +35,7 @@ const MAX_PAST: OptionSpec =
 const LENGTH: OptionSpec = OptionSpec::new(
     "fields.#.length",
     AtLeast(0),
-    "The length of a STRING or BYTES (100 unless set), or of an ARRAY or MAP (3).",
+    "The length of a STRING or BYTES (100 unless set), or of an ARRAY, MAP or MULTISET (3).",
 );
 const VARY_LENGTH: OptionSpec =
     OptionSpec::new("fields.#.var-len", Flag, "Make strings of any length up to that.").or("false");

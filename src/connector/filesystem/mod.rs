@@ -57,7 +57,8 @@ const COMMIT_POLICY: OptionSpec = OptionSpec::new(
 const SUCCESS_FILE: OptionSpec =
     OptionSpec::new("sink.partition-commit.success-file.name", Text, "The name of that file.").or("_SUCCESS");
 const AT_THE_END: &str = "Has no effect, since partitions are committed when the input ends.";
-const ONE_PART: &str = "Has no effect, since an INSERT writes one part file to a directory.";
+const ONE_PART: &str =
+    "Has no effect: an INSERT writes one part file to a directory, whose rows are readable without rolling it.";
 
 pub const CONNECTOR: Connector = Connector {
     name: "filesystem",

@@ -11,6 +11,7 @@ use crate::format::{Fault, Tolerated};
 #[derive(Clone, Copy)]
 pub struct Raggedness {
     pub lenient: bool,
+    pub skip_short: bool,
     pub drop_extra: bool,
     pub drop_empty_extra: bool,
     pub has_header: bool,
@@ -206,7 +207,7 @@ pub fn rewrite(text: &str, dialect: Dialect, width: usize, rules: Raggedness, to
             }
             Some(problem) => {
                 tolerated.note(problem.offset, || problem.error);
-                if record.len() >= width {
+                if record.len() >= width || rules.skip_short {
                     tolerated.skipped_rows += 1;
                     continue;
                 }

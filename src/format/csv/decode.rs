@@ -6,7 +6,9 @@ use arrow_buffer::Buffer;
 use super::careful::{self, Raggedness, Rewritten};
 use super::grid::{Cell, Grid, MISSING};
 use super::header::Header;
-use super::{DECIMAL_MARK, DROP_EXTRA, Dialect, ELEMENTS, EMPTY_IS_NULL, LENIENT, NULL, TRAILING_COMMA, TRIM, scan};
+use super::{
+    DECIMAL_MARK, DROP_EXTRA, Dialect, ELEMENTS, EMPTY_IS_NULL, LENIENT, NULL, SKIP_SHORT, TRAILING_COMMA, TRIM, scan,
+};
 use crate::data::{ChangeBatch, Column, ColumnBuilder, TypeKind, Zone};
 use crate::error::{Error, Result};
 use crate::format::cell::{bad_cell, push_cell};
@@ -36,6 +38,7 @@ impl CsvDecoder {
             columns: wanted.iter().map(|column| (shape.columns[*column].clone(), place(*column))).collect(),
             rules: Raggedness {
                 lenient: options.flag(&LENIENT),
+                skip_short: options.flag(&SKIP_SHORT),
                 drop_extra: options.flag(&DROP_EXTRA),
                 drop_empty_extra: options.flag(&TRAILING_COMMA),
                 has_header: header.is_some(),
@@ -176,7 +179,13 @@ mod tests {
     #[test]
     fn both_splitters_agree_with_the_csv_crate() {
         let dialect = Dialect { delimiter: b',', quote: Some(b'"'), escape: None, comments: false };
-        let rules = Raggedness { lenient: false, drop_extra: false, drop_empty_extra: false, has_header: false };
+        let rules = Raggedness {
+            lenient: false,
+            skip_short: false,
+            drop_extra: false,
+            drop_empty_extra: false,
+            has_header: false,
+        };
         let values = ["", "é", "plain text that is long enough to cross blocks", "\"\"", "\"a,b\"", "\"x\"\"\ny\r\""];
         let (mut random, mut scanned) = (fastrand::Rng::with_seed(7), 0);
         for _ in 0..5000 {

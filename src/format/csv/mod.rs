@@ -47,6 +47,12 @@ const LENIENT: OptionSpec = OptionSpec::new(
     "Read a bad or missing cell as NULL and skip a row that is too long. Both are counted and reported.",
 )
 .or("false");
+const SKIP_SHORT: OptionSpec = OptionSpec::new(
+    "csv.fail-on-missing-columns",
+    Flag,
+    "Make `csv.ignore-parse-errors` skip a row that is too short, too. Without that option such a row is always an error.",
+)
+.or("false");
 const TRIM: OptionSpec =
     OptionSpec::new("csv.trim-spaces", Flag, "Remove the spaces around strings that have no quotes.").or("false");
 const EMPTY_IS_NULL: OptionSpec =
@@ -76,6 +82,7 @@ pub const FORMAT: Format = Format {
         ELEMENTS,
         SKIP_FIRST,
         LENIENT,
+        SKIP_SHORT,
         TRIM,
         EMPTY_IS_NULL,
         DROP_EXTRA,

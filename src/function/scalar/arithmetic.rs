@@ -14,7 +14,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::Derived(sum_type),
         summary: "The sum. In all arithmetic, a result that does not fit its type is an error.",
         example: ("0.1 + 0.2", "0.3"),
-        prepare: |site| operator(site, i64::checked_add, |a, b| a + b, decimal::add),
+        prepare: plus,
     },
     ScalarFunction {
         names: &["-"],
@@ -22,9 +22,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         returns: Returns::Derived(sum_type),
         summary: "The difference.",
         example: ("5 - 7", "-2"),
-        prepare: |site| {
-            operator(site, i64::checked_sub, |a, b| a - b, |a, (b, s), scale| decimal::add(a, (-b, s), scale))
-        },
+        prepare: minus,
     },
     ScalarFunction {
         names: &["*"],
@@ -84,13 +82,49 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
         example: ("+3", "3"),
         prepare: |_| kernel(|args| args.column(0)),
     },
+    ScalarFunction {
+        names: &["AGG_DECIMAL_PLUS"],
+        params: OPERANDS,
+        returns: Returns::Derived(total_type),
+        summary: "One step of Flink's SUM: `a + b` with 38 digits and the scale of `b`.",
+        example: ("AGG_DECIMAL_PLUS(1.123, 2.2)", "3.3"),
+        prepare: plus,
+    },
+    ScalarFunction {
+        names: &["AGG_DECIMAL_MINUS"],
+        params: OPERANDS,
+        returns: Returns::Derived(total_type),
+        summary: "The same for `a - b`.",
+        example: ("AGG_DECIMAL_MINUS(1.1, 2.225)", "-1.125"),
+        prepare: minus,
+    },
+    ScalarFunction {
+        names: &["HIVE_AGG_DECIMAL_PLUS"],
+        params: OPERANDS,
+        returns: Returns::Derived(|args| Ok(args[1].ty.kind.clone())),
+        summary: "One step of Hive's SUM: `a + b` in the type of `b`.",
+        example: ("HIVE_AGG_DECIMAL_PLUS(1.1, 2.25)", "3.35"),
+        prepare: plus,
+    },
 ];
+
+fn plus(site: &Site) -> Result<Kernel> {
+    operator(site, i64::checked_add, |a, b| a + b, decimal::add)
+}
+
+fn minus(site: &Site) -> Result<Kernel> {
+    operator(site, i64::checked_sub, |a, b| a - b, |a, (b, s), scale| decimal::add(a, (-b, s), scale))
+}
 
 /// A precision and a scale.
 type Digits = (u8, u8);
 
 fn sum_type(args: &[Expr]) -> Result<TypeKind> {
     result_type(args, |(p1, s1), (p2, s2)| ((p1 - s1).max(p2 - s2) + s1.max(s2) + 1, s1.max(s2)))
+}
+
+fn total_type(args: &[Expr]) -> Result<TypeKind> {
+    result_type(args, |_, (_, scale)| (MAX_PRECISION, scale))
 }
 
 /// `exact` gives the precision and scale that would hold any result of two decimals. Past 38 digits, the scale

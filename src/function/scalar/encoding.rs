@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use encoding_rs::{EncoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::pattern::Patterns;
 use super::prelude::*;
+use crate::data::Charset;
 use crate::data::text::hex_digits;
 use crate::error::quoted;
 
@@ -49,7 +49,7 @@ pub static FUNCTIONS: &[ScalarFunction] = &[
             kernel(move |args| {
                 let (bytes, mut charset) = (args.bytes(0), charsets.reader(args));
                 args.map_texts(|row, out| {
-                    charset.at(row)?.decode(bytes(row), out);
+                    out.push_str(&charset.at(row)?.decode(bytes(row)).0);
                     Ok(true)
                 })
             })
@@ -153,70 +153,4 @@ pub fn bytes_to_text(write: impl Fn(&[u8], &mut String) + Send + Sync + 'static)
             Ok(true)
         })
     })
-}
-
-/// The web's encodings, but for those that Java takes more literally than the web does.
-enum Charset {
-    /// A byte is a code point, up to this one.
-    Narrow(u8),
-    /// Big-endian after a byte order mark.
-    MarkedUtf16,
-    Other(&'static Encoding),
-}
-
-impl Charset {
-    fn named(name: &str) -> Result<Charset> {
-        Ok(match name.to_ascii_uppercase().replace(['-', '_'], "").as_str() {
-            "USASCII" | "ASCII" => Charset::Narrow(0x7f),
-            "ISO88591" | "LATIN1" => Charset::Narrow(0xff),
-            "UTF16" => Charset::MarkedUtf16,
-            _ => Charset::Other(Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
-                Error::invalid(format!("weir has no character set {}", quoted(name)))
-                    .hint("use a name such as 'UTF-8', 'UTF-16BE', 'ISO-8859-1', 'US-ASCII' or 'EUC-KR'")
-            })?),
-        })
-    }
-
-    fn encode(&self, text: &str, out: &mut Vec<u8>) {
-        match *self {
-            Charset::Narrow(last) => {
-                out.extend(text.chars().map(|ch| u8::try_from(ch).ok().filter(|byte| *byte <= last).unwrap_or(b'?')))
-            }
-            Charset::MarkedUtf16 if text.is_empty() => {}
-            Charset::MarkedUtf16 => {
-                out.extend([0xfe, 0xff]);
-                Charset::Other(UTF_16BE).encode(text, out);
-            }
-            Charset::Other(encoding) if encoding == UTF_8 => out.extend_from_slice(text.as_bytes()),
-            Charset::Other(encoding) if encoding == UTF_16BE => {
-                out.extend(text.encode_utf16().flat_map(u16::to_be_bytes))
-            }
-            Charset::Other(encoding) if encoding == UTF_16LE => {
-                out.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
-            }
-            Charset::Other(encoding) => {
-                let (mut encoder, mut rest) = (encoding.new_encoder(), text);
-                loop {
-                    out.reserve(rest.len() + 16);
-                    let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(rest, out, true);
-                    rest = &rest[read..];
-                    match result {
-                        EncoderResult::InputEmpty => break,
-                        EncoderResult::Unmappable(_) => out.push(b'?'),
-                        EncoderResult::OutputFull => {}
-                    }
-                }
-            }
-        }
-    }
-
-    fn decode(&self, bytes: &[u8], out: &mut String) {
-        match *self {
-            Charset::Narrow(last) => out.extend(
-                bytes.iter().map(|byte| if *byte <= last { (*byte).into() } else { char::REPLACEMENT_CHARACTER }),
-            ),
-            Charset::MarkedUtf16 => out.push_str(&UTF_16BE.decode(bytes).0),
-            Charset::Other(encoding) => out.push_str(&encoding.decode_without_bom_handling(bytes).0),
-        }
-    }
 }

@@ -74,11 +74,13 @@ fn checked_bound(bound: i64) -> Result<i64> {
 
 fn seeded<T: Output + 'static>(site: &Site, draw: fn(&mut JavaRandom, &Args, usize) -> Result<T>) -> Result<Kernel> {
     let sequence = site.args[0].constant().and_then(Value::as_int).map(|seed| Mutex::new(JavaRandom::new(seed)));
-    volatile_kernel(move |args| {
+    let sequential = sequence.is_some();
+    let kernel = volatile_kernel(move |args| {
         let mut sequence = sequence.as_ref().map(|shared| shared.lock().unwrap_or_else(PoisonError::into_inner));
         let seed = args.ints(0);
         args.map(|row| draw(sequence.as_deref_mut().unwrap_or(&mut JavaRandom::new(seed(row))), args, row))
-    })
+    })?;
+    Ok(Kernel { sequential, ..kernel })
 }
 
 /// The linear congruential generator that `java.util.Random` is specified to be.

@@ -198,6 +198,7 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
             ("TYPEOF", [value]) => {
                 scalar::call(name, vec![Expr::literal(Value::Null, value.ty.clone())], self.zone, span)
             }
+            ("[]", [row, key]) if row.ty.kind.layout() == Layout::Struct => subscripted_field(row, key, span),
             ("=", [a, b]) => self.equal(a, b, span),
             ("<>", [a, b]) if a.ty.kind.layout() == Layout::Struct => {
                 scalar::call("NOT", vec![self.equal(a, b, span)?], self.zone, span)
@@ -265,6 +266,22 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
     pub fn unify(&self, exprs: Vec<Expr>, span: &Span) -> Result<(Vec<Expr>, SqlType)> {
         let ty = SqlType::common_of(exprs.iter().map(|expr| &expr.ty)).map_err(|error| error.at(span))?;
         Ok((exprs.into_iter().map(|expr| expr.cast(&ty.kind, self.zone, span)).collect::<Result<_>>()?, ty))
+    }
+}
+
+/// `row['name']` or `row[position]`.
+fn subscripted_field(row: &Expr, key: &Expr, span: &Span) -> Result<Expr> {
+    let width = row.ty.kind.fields().len();
+    if let Some(name) = key.constant().and_then(Value::as_text) {
+        return scope::field(row.clone(), &Ident { text: name.into(), span: span.clone() });
+    }
+    match key.constant().and_then(Value::as_int).filter(|_| key.ty.kind.is_integer()) {
+        Some(position) if (1..=width as i64).contains(&position) => {
+            scalar::field_of(row.clone(), position as usize - 1, span)
+        }
+        _ => Err(Error::invalid(format!(
+            "a row's subscript is a constant: a field's name, or a position from 1 to {width}"
+        ))),
     }
 }
 

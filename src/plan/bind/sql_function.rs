@@ -42,8 +42,9 @@ impl Context<'_> {
             arg.cast(to, self.zone, span)
         });
         let (args, body) = (args.collect::<Result<_>>()?, [self.body_of(function)?]);
-        let (volatile, ty) = (body[0].is_volatile(), body[0].ty.with_nullable(true));
+        let (volatile, sequential, ty) =
+            (body[0].is_volatile(), body[0].is_sequential(), body[0].ty.with_nullable(true));
         let run = kernel(move |args| Ok(args.evaluate(&body)?.remove(0)))?;
-        Expr::call(name, args, ty, Kernel { volatile, ..run }, span)
+        Expr::call(name, args, ty, Kernel { volatile, sequential, ..run }, span)
     }
 }
