@@ -20,7 +20,7 @@ pub enum OptionType {
     Flag,
     /// A whole number, no less than this.
     AtLeast(u64),
-    /// One ASCII character, or `\t`.
+    /// One ASCII character, which may be escaped as in `\t`, `\001` or `\u0001`.
     Character,
     /// A number and a unit, such as `5 s`.
     Duration,
@@ -86,6 +86,8 @@ fn character(text: &str) -> Option<u8> {
     let code = match (text.as_bytes(), text.strip_prefix(r"\u")) {
         ([byte], _) => *byte,
         (br"\t", _) => b'\t',
+        (br"\\", _) => b'\\',
+        ([b'\\', b'0'..=b'7', ..], _) => u8::from_str_radix(&text[1..], 8).ok()?,
         (_, Some(digits)) => u8::from_str_radix(digits, 16).ok()?,
         _ => return None,
     };
