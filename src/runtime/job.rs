@@ -79,13 +79,8 @@ impl JobSpec {
         let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();
         let is_small =
             bytes_total.is_some_and(|bytes| bytes <= FEW_CHUNKS * settings.chunk_bytes()) && splits().count() <= LAG;
-        Ok(JobSpec {
-            graph,
-            sources,
-            source_stages,
-            bytes_total,
-            workers: if is_small { 1 } else { settings.parallelism() },
-        })
+        let workers = if is_small || graph.is_sequential() { 1 } else { settings.parallelism() };
+        Ok(JobSpec { graph, sources, source_stages, bytes_total, workers })
     }
 
     /// The subtasks, the sink first, and the range of them that each stage has.

@@ -46,6 +46,24 @@ impl JobGraph {
                 || stage.steps.iter().any(is_timed)
         })
     }
+
+    /// Whether its answer is repeatable only on one worker.
+    pub fn is_sequential(&self) -> bool {
+        self.stages.iter().any(|stage| {
+            let in_head = match &stage.head {
+                Head::Remember { exprs, .. } => exprs,
+                Head::Join(join) => join.condition.as_slice(),
+                _ => &[],
+            };
+            let in_steps = stage.steps.iter().flat_map(|step| match step {
+                Step::Project(exprs) => exprs.iter().collect(),
+                Step::Expand(copies) => copies.iter().flatten().collect(),
+                Step::Filter(condition) => vec![condition],
+                _ => Vec::new(),
+            });
+            in_head.iter().chain(in_steps).any(Expr::is_sequential)
+        })
+    }
 }
 
 pub struct Stage {
