@@ -9,6 +9,7 @@ mod create;
 mod dialect;
 mod expr;
 mod grammar;
+mod group_by;
 mod hints;
 mod interval;
 mod json;
@@ -25,6 +26,7 @@ mod table_function;
 mod tokens;
 mod types;
 pub mod unparse;
+mod values;
 
 pub use grammar::parse;
 pub use script::Splitter;

@@ -4,13 +4,11 @@ use std::cell::{Cell, RefCell};
 
 use sqlparser::ast::{self as parsed, Spanned};
 
-use super::ast::{Alias, GroupBy, Ident, Limit, ObjectName, OrderKey, Query, QueryBody, Select, SelectItem};
+use super::ast::{Alias, Ident, Limit, ObjectName, OrderKey, Query, QueryBody, Relation, Select, SelectItem};
 use super::dialect::FlinkDialect;
 use super::hints;
 use super::tokens::Positions;
 use crate::error::{Error, Result, Span};
-
-const MAX_GROUPING_SETS: usize = 4096;
 
 pub struct Lowering<'a> {
     pub positions: Positions,
@@ -93,12 +91,10 @@ impl<'a> Lowering<'a> {
             refuse(&[(from.is_some() || materialized.is_some(), "this form of WITH")])?;
             Ok((self.alias(alias)?, self.query(query)?))
         });
-        Ok(Query {
-            with: with.collect::<Result<_>>()?,
-            body: self.body(body)?,
-            order_by: order_by.as_ref().map_or(Ok(Vec::new()), |order_by| self.order_by(order_by))?,
-            limit: self.limit(limit_clause.as_ref(), fetch.as_ref())?,
-        })
+        let (with, body) = (with.collect::<Result<_>>()?, self.body(body)?);
+        let order_by = order_by.as_ref().map_or(Ok(Vec::new()), |order_by| self.order_by(order_by))?;
+        let limit = self.limit(limit_clause.as_ref(), fetch.as_ref(), body.span())?;
+        Ok(Query { with, body, order_by, limit })
     }
 
     fn body(&self, body: &parsed::SetExpr) -> Result<QueryBody> {
@@ -121,8 +117,26 @@ impl<'a> Lowering<'a> {
                 except: *op != parsed::SetOperator::Intersect,
                 distinct: !is_all(set_quantifier)?,
             }),
+            parsed::SetExpr::Table(table) => self.whole_table(table),
             _ => Err(Error::invalid("expected SELECT or VALUES")),
         }
+    }
+
+    /// `TABLE t` is `SELECT * FROM t`.
+    fn whole_table(&self, table: &parsed::Table) -> Result<QueryBody> {
+        let name = self.object_name(table.schema_name.iter().chain(&table.table_name))?;
+        let span = name.name.span.clone();
+        Ok(QueryBody::Select(Box::new(Select {
+            items: vec![SelectItem::Star { qualifier: Vec::new(), except: Vec::new(), span: span.clone() }],
+            from: Some(Relation { kind: self.named(name)?, alias: None }),
+            span,
+            distinct: false,
+            filter: None,
+            group_by: None,
+            having: None,
+            qualify: None,
+            state_ttl: Vec::new(),
+        })))
     }
 
     /// Flattens a chain of unions. A UNION removes the duplicates of all before it, so only the last one counts.
@@ -219,47 +233,6 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn group_by(&self, group_by: &parsed::GroupByExpr) -> Result<Option<GroupBy>> {
-        let (parsed::GroupByExpr::All(modifiers) | parsed::GroupByExpr::Expressions(_, modifiers)) = group_by;
-        refuse(&[(!modifiers.is_empty(), "this form of GROUP BY")])?;
-        let parsed::GroupByExpr::Expressions(elements, _) = group_by else { return Ok(Some(GroupBy::All)) };
-        let too_many = || Error::invalid(format!("GROUP BY makes more than {MAX_GROUPING_SETS} grouping sets"));
-        let (mut keys, mut sets) = (Vec::new(), vec![Vec::new()]);
-        for element in elements {
-            let mut lower = |lists: &[Vec<parsed::Expr>]| -> Result<Vec<Vec<usize>>> {
-                let mut positions = Vec::new();
-                for list in lists {
-                    positions.push((keys.len()..keys.len() + list.len()).collect());
-                    keys.extend(self.exprs(list)?);
-                }
-                Ok(positions)
-            };
-            let choices: Vec<Vec<usize>> = match element {
-                parsed::Expr::GroupingSets(lists) => lower(lists)?,
-                parsed::Expr::Rollup(lists) if lists.len() < MAX_GROUPING_SETS => {
-                    let lists = lower(lists)?;
-                    (0..=lists.len()).rev().map(|length| lists[..length].concat()).collect()
-                }
-                parsed::Expr::Cube(lists) if lists.len() <= MAX_GROUPING_SETS.ilog2() as usize => {
-                    let lists = lower(lists)?;
-                    let subset = |left_out: usize| {
-                        let kept = (0..lists.len()).filter(|index| left_out >> (lists.len() - 1 - index) & 1 == 0);
-                        kept.flat_map(|index| lists[index].clone()).collect()
-                    };
-                    (0..1 << lists.len()).map(subset).collect()
-                }
-                parsed::Expr::Rollup(_) | parsed::Expr::Cube(_) => return Err(too_many()),
-                parsed::Expr::Tuple(list) => lower(std::slice::from_ref(list))?,
-                key => lower(&[vec![key.clone()]])?,
-            };
-            if sets.len() * choices.len() > MAX_GROUPING_SETS {
-                return Err(too_many());
-            }
-            sets = sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
-        }
-        Ok((!elements.is_empty()).then_some(GroupBy::Sets { keys, sets }))
-    }
-
     fn order_by(&self, order_by: &parsed::OrderBy) -> Result<Vec<OrderKey>> {
         let parsed::OrderBy { kind: parsed::OrderByKind::Expressions(keys), interpolate: None } = order_by else {
             return Err(Error::unsupported("this form of ORDER BY"));
@@ -278,7 +251,7 @@ impl<'a> Lowering<'a> {
         keys.collect()
     }
 
-    fn limit(&self, clause: Option<&parsed::LimitClause>, fetch: Option<&parsed::Fetch>) -> Result<Option<Limit>> {
+    fn limit(&self, clause: Option<&parsed::LimitClause>, fetch: Option<&parsed::Fetch>, start: &Span) -> Result<Option<Limit>> {
         let (mut count, offset) = match clause {
             None => (None, None),
             Some(parsed::LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
@@ -290,16 +263,18 @@ impl<'a> Lowering<'a> {
             refuse(&[
                 (*with_ties || *percent, "FETCH with TIES or PERCENT"),
                 (count.is_some(), "LIMIT and FETCH together"),
-                (quantity.is_none(), "FETCH without a number of rows"),
             ])?;
             count = quantity.as_ref();
         }
-        let Some(written) = count.or(offset) else { return Ok(None) };
         let number = |expr: &parsed::Expr| {
             let span = self.expr(expr)?.span;
             span.text().parse().map_err(|_| Error::invalid("expected a number of rows, such as 10").at(&span))
         };
+        let written = count.or(offset);
         let offset = offset.map(number).transpose()?.unwrap_or(0);
-        Ok(Some(Limit { offset, count: count.map(number).transpose()?, span: self.expr(written)?.span }))
+        // FETCH FIRST ROW ONLY has no number.
+        let count = count.map(number).transpose()?.or(fetch.map(|_| 1));
+        let span = written.map_or_else(|| Ok(start.clone()), |written| self.expr(written).map(|written| written.span))?;
+        Ok((written.is_some() || count.is_some()).then_some(Limit { offset, count, span }))
     }
 }

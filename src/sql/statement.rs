@@ -6,8 +6,8 @@ use super::ast::{Definition, Ident, Insert, Lifetime, ObjectKind, PartitionSpec,
 use super::grammar::{Grammar, Words};
 use crate::error::Result;
 
-const FIRST_WORDS: [&str; 16] = [
-    "SELECT", "WITH", "VALUES", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE", "SET",
+const FIRST_WORDS: [&str; 17] = [
+    "SELECT", "WITH", "VALUES", "TABLE", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE", "SET",
     "RESET", "STOP", "EXPLAIN", "EXECUTE",
 ];
 const UNSUPPORTED: [&str; 9] = ["COMPILE", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD", "CALL"];
@@ -65,7 +65,7 @@ impl Grammar<'_> {
     fn at_query(&self, ahead: usize) -> bool {
         match &self.parser.peek_nth_token_ref(ahead).token {
             Token::Word(word) if word.quote_style.is_none() => {
-                FIRST_WORDS[..3].iter().any(|first| first.eq_ignore_ascii_case(&word.value))
+                FIRST_WORDS[..4].iter().any(|first| first.eq_ignore_ascii_case(&word.value))
             }
             token => *token == Token::LParen,
         }

@@ -62,7 +62,7 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
     }
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     positions.find_groups(&tokens)?;
-    Ok((tokens, positions))
+    Ok((super::values::parenthesize_rows(tokens), positions))
 }
 
 /// Turns lines and columns, asked for in rising order, into byte offsets.

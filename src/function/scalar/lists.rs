@@ -12,7 +12,7 @@ use crate::data::{RowCodec, column};
 use crate::expr::kernel::Operand;
 
 /// The most items that one batch of results may hold.
-const MAX_ITEMS: usize = 1 << 25;
+pub const MAX_ITEMS: usize = 1 << 25;
 
 /// The items of several arguments of one type, laid end to end.
 pub struct Lists {

@@ -15,6 +15,7 @@ mod json;
 mod lists;
 mod map;
 mod math;
+mod multiset;
 mod network;
 mod pattern;
 mod printf;
@@ -37,6 +38,7 @@ use crate::expr::Expr;
 use crate::expr::kernel::Kernel;
 
 pub use collection::field_of;
+pub use multiset::elements_of;
 pub use pattern::like_regex;
 
 /// What every file of functions uses.

@@ -13,21 +13,49 @@ use crate::function::aggregate::AggregateCall;
 use crate::plan::{Aggregate, Field, Join, JoinKind, Node, Plan, Rank, SortKey};
 use crate::sql::ast::RankFunction;
 
-/// Adds the outer columns of one level that a plan uses.
-fn outer_columns(plan: &mut Plan, level: usize, found: &mut Vec<usize>) {
-    for expr in plan.node.exprs_mut() {
-        expr.change_leaves(&mut |op| match *op {
-            Op::Outer { level: own, column } if own == level && !found.contains(&column) => found.push(column),
-            _ => {}
-        });
+/// The outer columns of one level that a plan uses.
+pub fn outer_columns(plan: &mut Plan, level: usize) -> Vec<usize> {
+    let (mut found, mut unvisited) = (Vec::new(), vec![plan]);
+    while let Some(Plan { node, inputs, .. }) = unvisited.pop() {
+        for expr in node.exprs_mut() {
+            expr.change_leaves(&mut |op| match *op {
+                Op::Outer { level: own, column } if own == level && !found.contains(&column) => found.push(column),
+                _ => {}
+            });
+        }
+        unvisited.extend(inputs);
     }
-    plan.inputs.iter_mut().for_each(|input| outer_columns(input, level, found));
+    found
 }
 
 fn is_correlated(plan: &mut Plan, level: usize) -> bool {
-    let mut found = Vec::new();
-    outer_columns(plan, level, &mut found);
-    !found.is_empty()
+    !outer_columns(plan, level).is_empty()
+}
+
+fn uses_outer(expr: &Expr, level: usize) -> bool {
+    expr.any(&|op| matches!(op, Op::Outer { level: own, .. } if *own == level))
+}
+
+/// Moves conditions on outer columns above the inner joins that have keys of their own. Together they are more
+/// likely to give a key than each is alone, and the join below is done once for all outer rows.
+fn hoist(mut plan: Plan, level: usize) -> Result<Plan> {
+    plan.inputs = plan.inputs.into_iter().map(|input| hoist(input, level)).collect::<Result<_>>()?;
+    let Node::Join(join @ Join { kind: JoinKind::Inner, .. }) = &mut plan.node else { return Ok(plan) };
+    let can_go = |condition: &mut Expr| uses_outer(condition, level) && !condition.is_volatile();
+    if !join.conditions.iter().any(|condition| condition.is_call_of("=") && !uses_outer(condition, level)) {
+        return Ok(plan);
+    }
+    let (mut hoisted, mut first) = (Vec::new(), 0);
+    for input in &mut plan.inputs {
+        if let Node::Filter(condition) = &input.node {
+            let mut staying = condition.clone().into_conjuncts();
+            hoisted.extend(staying.extract_if(.., can_go).map(|condition| condition.shifted(first)));
+            *input = input.inputs.remove(0).filter(staying)?;
+        }
+        first += input.fields.len() as isize;
+    }
+    hoisted.extend(join.conditions.extract_if(.., can_go));
+    Ok(if hoisted.is_empty() { plan } else { plan.then(Node::Filter(Expr::connect(Op::And, hoisted)?)) })
 }
 
 fn replace_outer(expr: &mut Expr, level: usize, position: impl Fn(usize) -> usize) {
@@ -46,15 +74,14 @@ impl Binder<'_> {
         level: usize,
         span: &Span,
     ) -> Result<(Plan, Vec<Expr>)> {
-        let mut columns = Vec::new();
-        outer_columns(&mut inner, level, &mut columns);
+        let columns = outer_columns(&mut inner, level);
         if columns.is_empty() {
             return Ok((inner, Vec::new()));
         }
         let keys: Vec<Expr> = columns.iter().map(|column| outer.reference(*column)).collect();
         let domain = grouping::aggregate(outer.clone(), keys.clone(), Vec::new(), self.ttl, span);
         let first = outer.fields.len() + inner.fields.len();
-        let inner = Domain { binder: self, plan: domain, columns, level, span }.push_into(inner)?;
+        let inner = Domain { binder: self, plan: domain, columns, level, span }.push_into(hoist(inner, level)?)?;
         let conditions = keys
             .into_iter()
             .zip(first..)
@@ -72,7 +99,7 @@ impl Binder<'_> {
         span: &Span,
     ) -> Result<(Plan, Vec<Expr>, Vec<Expr>)> {
         let (mut below, mut columns, mut conditions) =
-            (inner.clone(), inner.references().collect::<Vec<_>>(), Vec::new());
+            (hoist(inner.clone(), level)?, inner.references().collect::<Vec<_>>(), Vec::new());
         while is_correlated(&mut below, level) {
             match &below.node {
                 Node::Project(exprs) if !exprs.iter().any(Expr::is_volatile) => {
@@ -91,9 +118,7 @@ impl Binder<'_> {
             }
             below = below.inputs.remove(0);
         }
-        let is_own =
-            |condition: &mut Expr| !condition.any(&|op| matches!(op, Op::Outer { level: own, .. } if *own == level));
-        let below = below.filter(conditions.extract_if(.., is_own).collect())?;
+        let below = below.filter(conditions.extract_if(.., |condition| !uses_outer(condition, level)).collect())?;
         for expr in columns.iter_mut().chain(&mut conditions) {
             expr.renumber(&|column| column + outer.fields.len());
             replace_outer(expr, level, |column| column);
@@ -119,8 +144,12 @@ impl Domain<'_, '_> {
 
     /// Makes the node's outer references read the domain's columns, which start at `first`.
     fn localize(&self, node: &mut Node, first: usize) {
+        node.exprs_mut().into_iter().for_each(|expr| self.localize_expr(expr, first));
+    }
+
+    fn localize_expr(&self, expr: &mut Expr, first: usize) {
         let position = |column| first + self.columns.iter().position(|known| *known == column).unwrap_or_default();
-        node.exprs_mut().into_iter().for_each(|expr| replace_outer(expr, self.level, position));
+        replace_outer(expr, self.level, position);
     }
 
     fn references(&self, first: usize) -> Vec<Expr> {
@@ -165,13 +194,11 @@ impl Domain<'_, '_> {
             }
             Node::Sort(sort) => return Ok(self.limited(inputs.remove(0), sort.keys.clone(), sort.offset, sort.count)),
             Node::Limit { offset, count } => return Ok(self.limited(inputs.remove(0), Vec::new(), *offset, *count)),
-            Node::Aggregate(aggregate)
-                if aggregate.window.is_none() && (aggregate.keys.is_empty() || aggregate.certain.is_empty()) =>
-            {
+            Node::Aggregate(aggregate) if aggregate.window.is_none() => {
                 return self.push_into_aggregate(aggregate.clone(), inputs.remove(0), domain);
             }
             _ => {
-                return Err(Error::unsupported("outer columns under this subquery's windows, ROLLUP or changelog")
+                return Err(Error::unsupported("outer columns under this subquery's windows or changelog")
                     .at(self.span));
             }
         }
@@ -204,24 +231,46 @@ impl Domain<'_, '_> {
         if certain.is_empty() {
             return Ok(self.last(grouped, first));
         }
-        // An aggregate without keys has a row even where it has no input, such as a count of zero.
-        let joined = self.copy()?.join(grouped, self.binder.join_node(JoinKind::Left, self.same(0, count)?, &span))?;
-        let results = joined.references().skip(2 * count).zip(of_no_rows).map(|(result, empty)| match empty {
+        // A grouping set without keys has a row even where it has no input, such as a count of zero.
+        let mut wanted = self.copy()?;
+        if first > 0 {
+            let fields = grouped.fields[..first].to_vec();
+            let literal = |(value, field): (Value, &Field)| Expr::literal(value, field.ty.clone());
+            let rows = certain.into_iter().map(|row| row.into_iter().zip(&fields).map(literal).collect()).collect();
+            let sets = Plan::new(Node::Values(rows), Vec::new(), fields);
+            wanted = sets.join(wanted, self.binder.join_node(JoinKind::Inner, Vec::new(), &span))?;
+        }
+        let width = first + count;
+        let pairs: Vec<[Expr; 2]> = wanted.references().map(|key| [key.clone(), key.shifted(width as isize)]).collect();
+        let same = pairs.iter().cloned().map(|[a, b]| not_distinct(a, b, &span)).collect::<Result<_>>()?;
+        let kind = if first > 0 { JoinKind::Full } else { JoinKind::Left };
+        let joined = wanted.join(grouped, self.binder.join_node(kind, same, &span))?;
+        let results = joined.references().skip(2 * width).zip(of_no_rows).map(|(result, empty)| match empty {
             Value::Null => Ok(result),
             empty => {
                 let ty = result.ty.with_nullable(false);
                 Expr::new(Op::Coalesce, vec![result, Expr::literal(empty, ty.clone())], ty)
             }
         });
-        let columns = results
-            .chain(self.references(0).into_iter().map(Ok))
-            .map(|column| Ok((String::new(), column?)))
-            .collect::<Result<_>>()?;
-        Ok(joined.project(columns))
+        let keys = pairs.into_iter().map(|[a, b]| if first > 0 { either(a, b) } else { Ok(a) });
+        let columns = keys.chain(results).map(|column| Ok((String::new(), column?))).collect::<Result<_>>()?;
+        Ok(self.last(joined.project(columns), first))
     }
 
-    fn push_into_join(&mut self, join: Join, left: Plan, mut right: Plan) -> Result<Plan> {
+    fn push_into_join(&mut self, join: Join, mut left: Plan, mut right: Plan) -> Result<Plan> {
         let (width, count, kind) = (left.fields.len(), self.columns.len(), join.kind);
+        // Joining the domain to a left side that does not use it would repeat that side for each of its rows.
+        if kind == JoinKind::Inner && !is_correlated(&mut left, self.level) {
+            let (end, level) = (width + right.fields.len(), self.level);
+            let (mut above, conditions): (Vec<_>, _) = join.conditions.into_iter().partition(|it| uses_outer(it, level));
+            above.iter_mut().for_each(|condition| self.localize_expr(condition, end));
+            let joined = if is_correlated(&mut right, level) {
+                left.join(self.push_into(right)?, Join { conditions, ..join })?
+            } else {
+                self.push_into(left.join(right, Join { conditions, ..join })?)?
+            };
+            return joined.filter(above);
+        }
         let second = width + count + right.fields.len();
         let (both, mut node) = (kind.keeps_unmatched()[1] || is_correlated(&mut right, self.level), Node::Join(join));
         node.exprs_mut()
@@ -238,12 +287,15 @@ impl Domain<'_, '_> {
             return Ok(self.last(joined, width));
         }
         // Either side's copy of the domain may be padding.
-        let either = self.references(width).into_iter().zip(self.references(second));
-        let either =
-            either.map(|(a, b)| Expr::new(Op::Coalesce, vec![a.clone(), b], a.ty)).collect::<Result<Vec<_>>>()?;
-        let (extended, added) = joined.extend(either);
+        let copies = self.references(width).into_iter().zip(self.references(second));
+        let (extended, added) = joined.extend(copies.map(|(a, b)| either(a, b)).collect::<Result<Vec<_>>>()?);
         Ok(extended.pick((0..width).chain(width + count..second).chain(added)))
     }
+}
+
+fn either(a: Expr, b: Expr) -> Result<Expr> {
+    let ty = a.ty.clone();
+    Expr::new(Op::Coalesce, vec![a, b], ty)
 }
 
 fn result_of_no_rows(call: &AggregateCall) -> Result<Value> {

@@ -1,7 +1,8 @@
 //! Binds FROM: tables, subqueries, joins and UNNEST.
 
-use super::Binder;
 use super::expr::ExprBinder;
+use super::pending::is_pending;
+use super::{Binder, join_order};
 use super::query::check_names;
 use super::scope::{Scope, ScopeColumn};
 use crate::catalog::{duration, find_name};
@@ -32,6 +33,12 @@ fn names_in<'a>(relation: &'a ast::Relation, names: &mut Vec<&'a str>) {
 fn aliased(relation: &ast::Relation, mut columns: Vec<(String, Expr)>) -> Result<Scope> {
     let names = relation.alias.as_ref().map_or(&[][..], |alias| &alias.columns);
     check_names(names, columns.len())?;
+    // As in Flink, an alias also names UNNEST's only column of values.
+    if let (RelationKind::Unnest { ordinality, .. }, Some(alias)) = (&relation.kind, &relation.alias)
+        && columns.len() == 1 + usize::from(*ordinality)
+    {
+        columns[0].0.clone_from(&alias.name.text);
+    }
     columns.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(&new.text));
     Ok(Scope::new(name_of(relation).map(|name| name.text.as_str()), columns))
 }
@@ -127,7 +134,7 @@ impl Binder<'_> {
             );
         }
         let (is_map, width) = (matches!(list.ty.kind, TypeKind::Map(..)), input.fields.len());
-        let plan = unnest(input, list, outer);
+        let plan = unnest(input, scalar::elements_of(list, span)?, outer);
         let element = plan.reference(width);
         let field = |(index, field): (usize, &crate::data::Column)| {
             Ok((
@@ -144,25 +151,25 @@ impl Binder<'_> {
     }
 
     fn join(&mut self, join: &ast::Join, ttls: &HintedTtls) -> Result<(Plan, Scope)> {
-        let ast::Join { ty, right: relation, condition, span, .. } = join;
+        let ast::Join { ty, right: relation, span, .. } = join;
         let (left, left_scope) = self.from(&join.left, ttls)?;
         self.spend((4, 0), span)?;
-        if (join.lateral || matches!(relation.kind, RelationKind::Unnest { .. }))
-            && matches!(ty, JoinType::Right | JoinType::Full)
-        {
+        let lateral = join.lateral || matches!(relation.kind, RelationKind::Unnest { .. });
+        if lateral && matches!(ty, JoinType::Right | JoinType::Full) {
             return Err(Error::invalid("the right side of a RIGHT or FULL JOIN cannot depend on the left").at(span));
         }
         if let RelationKind::Unnest { collection, ordinality } = &relation.kind {
-            let (plan, added) = self.unnested(left, &left_scope, collection, *ordinality, *ty == JoinType::Left)?;
-            let (scope, conditions) = self.join_scope(left_scope, aliased(relation, added)?, join)?;
-            if *ty == JoinType::Left && conditions.iter().any(|condition| *condition != Expr::boolean(true)) {
-                return Err(Error::unsupported("a condition in LEFT JOIN UNNEST").at(span).hint("write ON TRUE"));
+            let outer = *ty == JoinType::Left;
+            let (plan, added) = self.unnested(left.clone(), &left_scope, collection, *ordinality, outer)?;
+            let (scope, conditions) = self.join_scope(left_scope.clone(), aliased(relation, added)?, join)?;
+            // To pad a row whose elements all fail a condition takes a join.
+            if !outer || conditions.iter().all(|condition| *condition == Expr::boolean(true)) {
+                return Ok((self.filtered(plan, Expr::connect(Op::And, conditions)?)?, scope));
             }
-            return Ok((self.filtered(plan, Expr::connect(Op::And, conditions)?)?, scope));
         }
 
         let (mut right, mut right_scope, mut conditions);
-        if join.lateral {
+        if lateral {
             let outer = Scope { outer: self.named.outer.clone(), ..left_scope.clone() };
             let level;
             ((right, right_scope), level) = self.correlated(outer, |this| this.from(relation, &[]))?;
@@ -187,24 +194,22 @@ impl Binder<'_> {
         let width = left.fields.len();
         right_scope.columns.iter_mut().for_each(|column| column.expr.renumber(&|index| index + width));
         let (scope, own) = self.join_scope(left_scope, right_scope, join)?;
-        let (mut with_subqueries, plain): (Vec<Expr>, Vec<Expr>) = own
-            .into_iter()
-            .flat_map(Expr::into_conjuncts)
-            .partition(|condition| condition.any(&|op| matches!(op, Op::Pending(_))));
-        if let (JoinCondition::On(on), false) = (condition, with_subqueries.is_empty() || kind == JoinKind::Inner) {
-            return Err(Error::unsupported("a subquery in the ON of an outer join")
-                .at(&on.span)
-                .hint("filter one side with it first"));
-        }
+        let (with_subqueries, plain): (Vec<Expr>, Vec<Expr>) =
+            own.into_iter().flat_map(join_order::conjuncts).partition(is_pending);
         conditions.extend(plain);
-        let node = Join {
+        let mut node = Join {
             ttl: [&join.left, relation].map(|side| self.ttl_of(side, ttls)),
             ..self.join_node(kind, conditions, span)
         };
-        Ok((
-            self.filtered(left.join(right, node)?, Expr::connect(Op::And, std::mem::take(&mut with_subqueries))?)?,
-            scope,
-        ))
+        let plan = if with_subqueries.is_empty() {
+            left.join(right, node)?
+        } else if kind == JoinKind::Inner {
+            self.filtered(left.join(right, node)?, Expr::connect(Op::And, with_subqueries)?)?
+        } else {
+            node.conditions.extend(with_subqueries);
+            self.join_with_subqueries(left, right, node)?
+        };
+        Ok((plan, scope))
     }
 
     /// The columns of a join, and its conditions.

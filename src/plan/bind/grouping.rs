@@ -14,6 +14,9 @@ use crate::plan::logical::{Bound, WindowGrouping};
 use crate::plan::{Aggregate, Field, Node, Plan, Ttl, Windows};
 use crate::sql::ast::{self, ExprKind};
 
+/// Where a subquery above GROUP BY finds the columns that it may not use, so that their names still mean them.
+const FIRST_UNGROUPED: usize = usize::MAX / 2;
+
 /// Expressions above GROUP BY see the keys, then the number of the grouping set, then the aggregates.
 pub struct Grouping {
     /// Over the input, each once.
@@ -29,7 +32,7 @@ impl Grouping {
     /// Whether `name` is a function that has a value only for a group.
     pub fn computes(name: &str) -> bool {
         aggregate::exists(name)
-            || matches!(name, "GROUPING" | "GROUPING_ID")
+            || matches!(name, "GROUPING" | "GROUPING_ID" | "GROUP_ID")
             || GroupWindow::bound_named(name).is_some()
     }
 
@@ -63,16 +66,22 @@ impl Grouping {
     pub fn grouped(&self, column: &ScopeColumn) -> Result<Expr> {
         // A column of an outer query is the same for every group.
         let constant = || column.expr.reads_only(0..0).then(|| column.expr.clone());
-        self.key(&column.expr).or_else(constant).ok_or_else(|| {
-            Error::invalid(format!("column `{}` is neither in GROUP BY nor inside an aggregate", column.name))
-                .hint(format!("add it to GROUP BY, or use an aggregate such as MAX({})", column.name))
-        })
+        self.key(&column.expr).or_else(constant).ok_or_else(|| not_grouped(column))
     }
 
-    /// The columns that a subquery above GROUP BY can use.
+    /// The columns that a subquery above GROUP BY can name.
     pub fn scope(&self, below: &Scope) -> Scope {
-        let grouped = |column: &ScopeColumn| Some(ScopeColumn { expr: self.key(&column.expr)?, ..column.clone() });
-        Scope { columns: below.columns.iter().filter_map(grouped).collect(), outer: below.outer.clone() }
+        let above = |(column, index): (&ScopeColumn, usize)| {
+            let expr = self.key(&column.expr).unwrap_or_else(|| Expr::column(index, column.expr.ty.clone()));
+            ScopeColumn { expr, ..column.clone() }
+        };
+        Scope { columns: below.columns.iter().zip(FIRST_UNGROUPED..).map(above).collect(), outer: below.outer.clone() }
+    }
+
+    /// Fails if a subquery has used a column of [`Self::scope`] that is not a key.
+    pub fn check_used(&self, used: &[usize], below: &Scope) -> Result<()> {
+        let ungrouped = used.iter().find_map(|column| column.checked_sub(FIRST_UNGROUPED));
+        ungrouped.map_or(Ok(()), |index| Err(not_grouped(&below.columns[index])))
     }
 
     /// Every expression over the input.
@@ -92,6 +101,7 @@ impl Grouping {
                     let column = GroupWindow::column_for(self.group_window.as_ref(), name, &args)?;
                     self.key(&column).ok_or_else(|| Error::internal("a group window's columns are keys"))
                 }
+                None if name == "GROUP_ID" => self.repetition(&args, span),
                 None => self.absent_keys(&args, span),
             };
         }
@@ -111,14 +121,27 @@ impl Grouping {
         let keys: Option<Vec<usize>> = args.iter().map(|arg| self.key(arg)?.as_column()).collect();
         let keys = keys.filter(|keys| (1..64).contains(&keys.len()));
         let keys = keys.ok_or_else(|| Error::invalid("GROUPING takes from 1 to 63 keys of GROUP BY"))?;
-        let masks: Vec<i64> =
-            self.sets.iter().map(|set| keys.iter().fold(0, |mask, key| mask << 1 | i64::from(!set[*key]))).collect();
+        let masks = self.sets.iter().map(|set| keys.iter().fold(0, |mask, key| mask << 1 | i64::from(!set[*key])));
+        self.by_set(format!("GROUPING {keys:?}"), masks.collect(), span)
+    }
+
+    /// GROUP_ID: how many grouping sets before the row's own have the same keys.
+    fn repetition(&self, args: &[Expr], span: &Span) -> Result<Expr> {
+        if !args.is_empty() {
+            return Err(Error::invalid("GROUP_ID takes no arguments").hint("GROUPING_ID takes keys"));
+        }
+        let earlier = |(index, set)| self.sets[..index].iter().filter(|other| *other == set).count() as i64;
+        self.by_set("GROUP_ID".into(), self.sets.iter().enumerate().map(earlier).collect(), span)
+    }
+
+    /// The one of `numbers` that belongs to the row's grouping set.
+    fn by_set(&self, name: String, numbers: Vec<i64>, span: &Span) -> Result<Expr> {
         let lookup = kernel(move |args| {
             let set = args.ints(0);
-            args.map(|row| Ok(masks[set(row) as usize]))
+            args.map(|row| Ok(numbers[set(row) as usize]))
         })?;
         let ty = TypeKind::BigInt.not_null();
-        Expr::call(format!("GROUPING {keys:?}"), vec![Expr::column(self.keys.len(), ty.clone())], ty, lookup, span)
+        Expr::call(name, vec![Expr::column(self.keys.len(), ty.clone())], ty, lookup, span)
     }
 
     /// The windows, if the start and the end of one window function's windows are keys of every set.
@@ -180,6 +203,11 @@ impl Grouping {
         let columns = columns.map(|expr| (String::new(), expr)).collect();
         plan.project(columns)
     }
+}
+
+fn not_grouped(column: &ScopeColumn) -> Error {
+    Error::invalid(format!("column `{}` is neither in GROUP BY nor inside an aggregate", column.name))
+        .hint(format!("add it to GROUP BY, or use an aggregate such as MAX({})", column.name))
 }
 
 /// The keys, and then the results of the calls.

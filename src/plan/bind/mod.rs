@@ -6,6 +6,7 @@ mod expr;
 mod from;
 mod grouping;
 mod insert;
+mod join_order;
 mod pending;
 mod query;
 mod scope;

@@ -1,16 +1,17 @@
 //! Subqueries and ranks in expressions. Each is first a placeholder, and becomes a column once the plan below it is
 //! known: a subquery by a join, and a rank by an operator.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::decorrelate::outer_columns;
 use super::expr::ExprBinder;
-use super::{Binder, grouping};
+use super::{Binder, grouping, join_order};
 use crate::data::{Layout, TypeKind, Zone};
 use crate::error::{Error, Result, Span, counted};
 use crate::expr::{Expr, Op};
 use crate::function::aggregate::AggregateCall;
 use crate::function::scalar;
-use crate::plan::{Field, JoinKind, Node, Plan, Rank, SortKey};
+use crate::plan::{Field, Join, JoinKind, Node, Plan, Rank, SortKey};
 use crate::sql::ast::{self, RankFunction, SubqueryUse};
 
 #[derive(Clone)]
@@ -26,6 +27,15 @@ pub enum Pending {
     Rank(Rank, Vec<Expr>),
 }
 
+impl Pending {
+    /// A rank that is written twice, as in the list and in QUALIFY, is computed once.
+    fn is_same_rank(&self, other: &Pending) -> bool {
+        let (Pending::Rank(a, of_a), Pending::Rank(b, of_b)) = (self, other) else { return false };
+        let order = |key: &SortKey| (key.column, key.descending, key.nulls_first);
+        a.function == b.function && of_a == of_b && a.keys.iter().map(order).eq(b.keys.iter().map(order))
+    }
+}
+
 #[derive(Clone)]
 pub struct Subquery {
     plan: Plan,
@@ -34,16 +44,40 @@ pub struct Subquery {
     span: Span,
 }
 
+/// Which pairs of rows to search for a comparison that a NULL leaves unknown. Rows of several columns are searched
+/// in two parts, so that those without a NULL are never compared with one another.
+#[derive(Clone, Copy)]
+enum Nulls {
+    Anywhere,
+    InSubquery,
+    OnOneSide,
+}
+
 /// `a IS NOT DISTINCT FROM b`, for two of one type.
 pub fn not_distinct(a: Expr, b: Expr, span: &Span) -> Result<Expr> {
     scalar::call("NOT", vec![scalar::call("IS DISTINCT FROM", vec![a, b], Zone::UTC, span)?], Zone::UTC, span)
 }
 
+/// Whether an expression has a placeholder in it.
+pub fn is_pending(expr: &Expr) -> bool {
+    expr.any(&|op| matches!(op, Op::Pending(_)))
+}
+
+fn placeholders(expr: &Expr, found: &mut BTreeSet<usize>) {
+    if let Op::Pending(id) = expr.op {
+        found.insert(id);
+    }
+    expr.args.iter().for_each(|arg| placeholders(arg, found));
+}
+
 impl ExprBinder<'_, '_, '_> {
     fn defer(&mut self, pending: Pending, ty: crate::data::SqlType) -> Result<Expr> {
         let binder = self.query.as_mut().ok_or_else(|| Error::internal("nowhere to put a subquery"))?;
-        binder.pending.push(pending);
-        Ok(Expr::leaf(Op::Pending(binder.pending.len() - 1), ty))
+        let id = binder.pending.iter().position(|known| known.is_same_rank(&pending)).unwrap_or_else(|| {
+            binder.pending.push(pending);
+            binder.pending.len() - 1
+        });
+        Ok(Expr::leaf(Op::Pending(id), ty))
     }
 
     pub(super) fn subquery(&mut self, query: &ast::Query, usage: &SubqueryUse, span: &Span) -> Result<Expr> {
@@ -52,7 +86,10 @@ impl ExprBinder<'_, '_, '_> {
             .query
             .as_mut()
             .ok_or_else(|| Error::invalid(format!("a subquery cannot be used in {}", self.clause)))?;
-        let (plan, level) = binder.correlated(outer, |binder| binder.query(query))?;
+        let (mut plan, level) = binder.correlated(outer, |binder| binder.query(query))?;
+        if let Some(grouping) = &self.grouping {
+            grouping.check_used(&outer_columns(&mut plan, level), self.scope)?;
+        }
         let (types, subquery): (Vec<_>, _) =
             (plan.references().map(|column| column.ty).collect(), Subquery { plan, level, span: span.clone() });
         let wrong_width = |wanted| {
@@ -122,15 +159,10 @@ fn has_one_row(plan: &Plan) -> bool {
 
 impl Binder<'_> {
     /// Adds a column to the plan for each placeholder in the expressions, and makes them refer to it.
-    pub(super) fn resolve(&mut self, mut plan: Plan, mut exprs: Vec<&mut Expr>) -> Result<Plan> {
-        let mut columns = BTreeMap::new();
-        for expr in &mut exprs {
-            expr.change_leaves(&mut |op| {
-                if let Op::Pending(id) = *op {
-                    columns.insert(id, 0);
-                }
-            });
-        }
+    pub(super) fn resolve(&mut self, mut plan: Plan, exprs: Vec<&mut Expr>) -> Result<Plan> {
+        let mut ids = BTreeSet::new();
+        exprs.iter().for_each(|expr| placeholders(expr, &mut ids));
+        let mut columns: BTreeMap<usize, usize> = ids.into_iter().map(|id| (id, 0)).collect();
         // Subqueries look up outer values in the plan as it is now, which keeps their cost from multiplying.
         let base = (!columns.is_empty()).then(|| plan.clone());
         for ((id, column), base) in columns.iter_mut().zip(base.iter().cycle()) {
@@ -147,12 +179,58 @@ impl Binder<'_> {
         Ok(plan)
     }
 
+    /// An outer join with subqueries in its conditions. Each becomes a column of the side whose columns it uses.
+    pub(super) fn join_with_subqueries(&mut self, left: Plan, right: Plan, mut join: Join) -> Result<Plan> {
+        let (width, both) = (left.fields.len(), left.fields.len() + right.fields.len());
+        let (mut ids, mut sides) = (BTreeSet::new(), [BTreeMap::new(), BTreeMap::new()]);
+        join.conditions.iter().for_each(|condition| placeholders(condition, &mut ids));
+        for id in ids {
+            let used = self.columns_used(id);
+            let is_right = used.iter().any(|column| *column >= width);
+            if is_right && used.iter().any(|column| *column < width) {
+                let error = Error::unsupported("a subquery on both sides' columns in the ON of an outer join");
+                return Err(error.at(&join.span).hint("write LEFT JOIN LATERAL, with the condition in its WHERE"));
+            }
+            sides[usize::from(is_right)].insert(id, Expr::leaf(Op::Pending(id), TypeKind::Null.nullable()));
+        }
+        // The subqueries know the right side's columns by their positions in the join.
+        let blanks = left.fields.iter().map(|field| (String::new(), Expr::null(field.ty.kind.clone())));
+        let columns = blanks.chain(right.named_references()).collect();
+        let right = self.resolve(right.project(columns), sides[1].values_mut().collect())?;
+        let left = self.resolve(left, sides[0].values_mut().collect())?;
+        let (added, end) = (left.fields.len() - width, right.fields.len());
+        sides[1].values_mut().for_each(|value| value.renumber(&|column| column + added));
+        for condition in &mut join.conditions {
+            condition.change_leaves(&mut |op| match *op {
+                Op::Column(column) if column >= width => *op = Op::Column(column + added),
+                Op::Pending(id) => *op = sides[0].get(&id).unwrap_or_else(|| &sides[1][&id]).op.clone(),
+                _ => {}
+            });
+        }
+        Ok(left.join(right.pick(width..end), join)?.pick((0..width).chain(width + added..both + added)))
+    }
+
+    /// The columns of the query around it that a placeholder's value depends on.
+    fn columns_used(&self, id: usize) -> Vec<usize> {
+        let (mut used, exprs) = match self.pending[id].clone() {
+            Pending::Scalar(mut subquery) => (outer_columns(&mut subquery.plan, subquery.level), Vec::new()),
+            Pending::Test { mut subquery, probes, .. } => (outer_columns(&mut subquery.plan, subquery.level), probes),
+            Pending::Rank(_, exprs) => (Vec::new(), exprs),
+        };
+        let mut inner = BTreeSet::new();
+        for expr in &exprs {
+            expr.for_each_column(&mut |column| used.push(column));
+            placeholders(expr, &mut inner);
+        }
+        used.extend(inner.into_iter().flat_map(|id| self.columns_used(id)));
+        used
+    }
+
     /// The rows for which a condition is true. A subquery that must hold becomes a semi join, which needs no column.
     pub(super) fn filtered(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
-        let is_pending = |condition: &Expr| condition.any(&|op| matches!(op, Op::Pending(_)));
         let (with_subqueries, plain): (Vec<Expr>, Vec<Expr>) =
-            condition.into_conjuncts().into_iter().partition(is_pending);
-        let (width, mut plan) = (plan.fields.len(), plan.filter(plain)?);
+            join_order::conjuncts(condition).into_iter().partition(is_pending);
+        let (width, mut plan) = (plan.fields.len(), join_order::reorder(plan.filter(plain)?)?);
         let base = (!with_subqueries.is_empty()).then(|| plan.clone());
         let mut others = Vec::new();
         for (condition, base) in with_subqueries.into_iter().zip(base.iter().cycle()) {
@@ -212,32 +290,44 @@ impl Binder<'_> {
                     probes.iter().cloned().zip(subquery.plan.references()).any(|(a, b)| a.ty.nullable || b.ty.nullable);
                 let compare =
                     |this: &Self, columns: &[Expr], span: &Span| this.comparisons(&probes, operator, columns, span);
-                let plan = self.matched(plan, base, subquery.clone(), JoinKind::Mark, compare)?;
+                let mut plan = self.matched(plan, base, subquery.clone(), JoinKind::Mark, compare)?;
                 if !may_be_null {
                     return Ok(plan);
                 }
                 // Without a match, the answer is unknown if a NULL stood in the way of one.
-                let plan = self.matched(plan, base, subquery, JoinKind::Mark, |this, columns, span| {
-                    let is_null = |expr: &Expr| scalar::call("IS NULL", vec![expr.clone()], this.zone, span);
-                    let undecided = probes.iter().zip(columns).zip(compare(this, columns, span)?).map(
-                        |((probe, column), holds)| {
-                            Expr::connect(
-                                Op::Or,
-                                [is_null(probe)?, is_null(column)?]
-                                    .into_iter()
-                                    .chain((probes.len() > 1).then_some(holds))
-                                    .collect(),
-                            )
-                        },
-                    );
-                    undecided.collect()
-                })?;
-                let [matches, undecided] = [2, 1].map(|back| plan.reference(plan.fields.len() - back));
-                let branches =
-                    vec![matches, Expr::boolean(true), undecided, Expr::null(TypeKind::Boolean), Expr::boolean(false)];
+                let matches = plan.fields.len() - 1;
+                let searches: &[_] =
+                    if probes.len() > 1 { &[Nulls::InSubquery, Nulls::OnOneSide] } else { &[Nulls::Anywhere] };
+                for nulls in searches {
+                    self.spend(subquery.plan.size_and_depth(), &subquery.span)?;
+                    plan = self.matched(plan, base, subquery.clone(), JoinKind::Mark, |this, columns, span| {
+                        this.undecided(&probes, columns, *nulls, span)
+                    })?;
+                }
+                let undecided = Expr::connect(Op::Or, plan.references().skip(matches + 1).collect())?;
+                let (matches, unknown) = (plan.reference(matches), Expr::null(TypeKind::Boolean));
+                let branches = vec![matches, Expr::boolean(true), undecided, unknown, Expr::boolean(false)];
                 Ok(plan.extend([Expr::new(Op::Case, branches, TypeKind::Boolean.nullable())?]).0)
             }
         }
+    }
+
+    /// The conditions on which only NULLs keep the probes from matching a row of the subquery.
+    fn undecided(&self, probes: &[Expr], columns: &[Expr], nulls: Nulls, span: &Span) -> Result<Vec<Expr>> {
+        let call = |name, args| scalar::call(name, args, self.zone, span);
+        let has_null = |exprs: &[Expr]| {
+            Expr::connect(Op::Or, exprs.iter().map(|expr| call("IS NULL", vec![expr.clone()])).collect::<Result<_>>()?)
+        };
+        let narrowing = match nulls {
+            Nulls::Anywhere => return Ok(vec![has_null(&[probes, columns].concat())?]),
+            Nulls::InSubquery => has_null(columns)?,
+            Nulls::OnOneSide => call("=", vec![has_null(probes)?, call("NOT", vec![has_null(columns)?])?])?,
+        };
+        let fields = probes.iter().zip(columns).map(|(probe, column)| {
+            let pair = vec![probe.clone(), column.clone()];
+            Expr::connect(Op::Or, vec![has_null(&pair)?, call("=", pair)?])
+        });
+        std::iter::once(Ok(narrowing)).chain(fields).collect()
     }
 
     /// Joins with a subquery only to learn which rows have a match. `conditions` is given the subquery's columns.

@@ -5,6 +5,7 @@ use super::expr::ExprBinder;
 use super::scope::Scope;
 use super::select::sort_keys;
 use crate::error::{Error, Result, Span, counted};
+use crate::expr::{Expr, Op};
 use crate::plan::{Field, Node, Plan, Sort, SortKey};
 use crate::sql::ast::{self, Ident, QueryBody};
 
@@ -40,9 +41,9 @@ impl Binder<'_> {
         Ok((if columns.len() > listed.len() { plan.project(columns) } else { plan }, listed.len(), keys))
     }
 
-    fn values(&self, rows: &[(Vec<ast::Expr>, Span)]) -> Result<Plan> {
-        let (scope, width) = (Scope::default(), rows[0].0.len());
-        let mut binder = ExprBinder::new(&scope, self.context(), "VALUES");
+    fn values(&mut self, rows: &[(Vec<ast::Expr>, Span)]) -> Result<Plan> {
+        let (scope, width) = (Scope { outer: self.named.outer.clone(), ..Scope::default() }, rows[0].0.len());
+        let mut binder = self.exprs(&scope, "VALUES");
         if let Some((row, span)) = rows.iter().find(|(row, _)| row.len() != width || row.is_empty()) {
             return Err(width_mismatch("row", row.len(), width.max(1)).at(span));
         }
@@ -53,7 +54,16 @@ impl Binder<'_> {
             bound.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
             fields.push(Field::new(format!("EXPR${index}"), ty));
         }
-        Ok(Plan::new(Node::Values(bound), Vec::new(), fields))
+        if !bound.iter().flatten().any(|cell| cell.any(&|op| matches!(op, Op::Pending(_) | Op::Outer { .. }))) {
+            return Ok(Plan::new(Node::Values(bound), Vec::new(), fields));
+        }
+        // A row that depends on a subquery or an outer column is a SELECT of its own.
+        self.spend((2 * rows.len(), 0), &rows[0].1)?;
+        let selects = bound.into_iter().map(|mut row: Vec<Expr>| {
+            let input = self.resolve(Plan::unit(), row.iter_mut().collect())?;
+            Ok(input.project(fields.iter().map(|field| field.name.clone()).zip(row).collect()))
+        });
+        Ok(Plan::new(Node::Union, selects.collect::<Result<_>>()?, fields))
     }
 }
 

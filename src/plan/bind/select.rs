@@ -61,10 +61,8 @@ impl Binder<'_> {
             None => (Plan::unit(), Scope::default()),
         };
         scope.outer = self.named.outer.clone();
-        if let Some(filter) = &select.filter {
-            let condition = self.exprs(&scope, "WHERE").condition(filter)?;
-            plan = self.filtered(plan, condition)?;
-        }
+        let filter = select.filter.as_ref().map(|filter| self.exprs(&scope, "WHERE").condition(filter)).transpose()?;
+        plan = self.filtered(plan, filter.unwrap_or_else(|| Expr::boolean(true)))?;
         let items = items(select, &scope)?;
         let mut above = order_by.iter().map(|key| &key.expr).chain(&select.qualify);
         let mut grouping = None;

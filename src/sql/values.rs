@@ -1,0 +1,52 @@
+//! Puts parentheses around the rows of `VALUES 1, 2`, which `sqlparser` cannot read without them.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+fn keyword(token: &Token) -> Keyword {
+    if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword }
+}
+
+fn ends_list(token: &Token) -> bool {
+    use Keyword::{EXCEPT, FETCH, INTERSECT, LIMIT, OFFSET, ORDER, UNION};
+    matches!(token, Token::RParen | Token::SemiColon)
+        || matches!(keyword(token), UNION | EXCEPT | INTERSECT | ORDER | LIMIT | OFFSET | FETCH)
+}
+
+pub fn parenthesize_rows(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let beside = |token, at| TokenWithSpan::new(token, Span::new(at, at));
+    let mut all: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    // Inside such a list, how many groups the current row has open.
+    let mut depth: Option<usize> = None;
+    for token in tokens {
+        let Some(Span { end, .. }) = all.last().map(|last| last.span) else {
+            all.push(token);
+            continue;
+        };
+        match (&token.token, depth) {
+            // Before anything but a literal, the word may be a column's name.
+            (Token::Number(..) | Token::SingleQuotedString(_), None)
+                if all.last().is_some_and(|last| keyword(&last.token) == Keyword::VALUES) =>
+            {
+                all.push(beside(Token::LParen, token.span.start));
+                depth = Some(0);
+            }
+            (Token::Comma, Some(0)) => {
+                let after = token.span.end;
+                all.extend([beside(Token::RParen, end), token, beside(Token::LParen, after)]);
+                continue;
+            }
+            (last, Some(0)) if ends_list(last) => {
+                all.push(beside(Token::RParen, end));
+                depth = None;
+            }
+            (Token::LParen | Token::LBracket, Some(open)) => depth = Some(open + 1),
+            (Token::RParen | Token::RBracket, Some(open)) => depth = Some(open.saturating_sub(1)),
+            _ => {}
+        }
+        all.push(token);
+    }
+    let closing = depth.and(all.last()).map(|last| beside(Token::RParen, last.span.end));
+    all.extend(closing);
+    all
+}
