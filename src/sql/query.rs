@@ -251,7 +251,12 @@ impl<'a> Lowering<'a> {
         keys.collect()
     }
 
-    fn limit(&self, clause: Option<&parsed::LimitClause>, fetch: Option<&parsed::Fetch>, start: &Span) -> Result<Option<Limit>> {
+    fn limit(
+        &self,
+        clause: Option<&parsed::LimitClause>,
+        fetch: Option<&parsed::Fetch>,
+        start: &Span,
+    ) -> Result<Option<Limit>> {
         let (mut count, offset) = match clause {
             None => (None, None),
             Some(parsed::LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
@@ -274,7 +279,8 @@ impl<'a> Lowering<'a> {
         let offset = offset.map(number).transpose()?.unwrap_or(0);
         // FETCH FIRST ROW ONLY has no number.
         let count = count.map(number).transpose()?.or(fetch.map(|_| 1));
-        let span = written.map_or_else(|| Ok(start.clone()), |written| self.expr(written).map(|written| written.span))?;
+        let span =
+            written.map_or_else(|| Ok(start.clone()), |written| self.expr(written).map(|written| written.span))?;
         Ok((written.is_some() || count.is_some()).then_some(Limit { offset, count, span }))
     }
 }

@@ -1,6 +1,6 @@
 //! Lowers FROM: tables, subqueries and joins.
 
-use sqlparser::ast::{self as parsed, JoinConstraint, JoinOperator, TableFactor};
+use sqlparser::ast::{self as parsed, FunctionArg, FunctionArgExpr, JoinConstraint, JoinOperator, TableFactor};
 
 use super::ast::{Ident, Join, JoinCondition, JoinType, ObjectName, Relation, RelationKind};
 use super::expr::plain_arguments;
@@ -100,7 +100,17 @@ impl Lowering<'_> {
                 }
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                (self.table_function(&self.function_in_from(name)?, args, *with_ordinality)?, alias)
+                let name = self.function_in_from(name)?;
+                let kind = match &args[..] {
+                    // After LATERAL, `sqlparser` reads TABLE(...) as a call like any other.
+                    [FunctionArg::Unnamed(FunctionArgExpr::Expr(parsed::Expr::Function(call)))]
+                        if name.text.eq_ignore_ascii_case("TABLE") =>
+                    {
+                        self.table_function(&self.function_name(call)?, plain_arguments(call)?, *with_ordinality)
+                    }
+                    _ => self.table_function(&name, args, *with_ordinality),
+                };
+                (kind?, alias)
             }
             TableFactor::TableFunction { expr: parsed::Expr::Function(function), alias } => {
                 (self.table_function(&self.function_name(function)?, plain_arguments(function)?, false)?, alias)

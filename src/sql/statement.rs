@@ -7,8 +7,8 @@ use super::grammar::{Grammar, Words};
 use crate::error::Result;
 
 const FIRST_WORDS: [&str; 17] = [
-    "SELECT", "WITH", "VALUES", "TABLE", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE", "SET",
-    "RESET", "STOP", "EXPLAIN", "EXECUTE",
+    "SELECT", "WITH", "VALUES", "TABLE", "INSERT", "CREATE", "REPLACE", "ALTER", "DROP", "DESCRIBE", "SHOW", "USE",
+    "SET", "RESET", "STOP", "EXPLAIN", "EXECUTE",
 ];
 const UNSUPPORTED: [&str; 9] = ["COMPILE", "UPDATE", "DELETE", "TRUNCATE", "ANALYZE", "LOAD", "UNLOAD", "ADD", "CALL"];
 

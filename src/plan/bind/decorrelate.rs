@@ -36,26 +36,46 @@ fn uses_outer(expr: &Expr, level: usize) -> bool {
     expr.any(&|op| matches!(op, Op::Outer { level: own, .. } if *own == level))
 }
 
-/// Moves conditions on outer columns above the inner joins that have keys of their own. Together they are more
-/// likely to give a key than each is alone, and the join below is done once for all outer rows.
+/// Moves conditions on outer columns above projections, and above the inner joins that have keys of their own.
+/// Together they are more likely to give a key than each is alone, and the join is done once for all outer rows.
 fn hoist(mut plan: Plan, level: usize) -> Result<Plan> {
     plan.inputs = plan.inputs.into_iter().map(|input| hoist(input, level)).collect::<Result<_>>()?;
-    let Node::Join(join @ Join { kind: JoinKind::Inner, .. }) = &mut plan.node else { return Ok(plan) };
-    let can_go = |condition: &mut Expr| uses_outer(condition, level) && !condition.is_volatile();
-    if !join.conditions.iter().any(|condition| condition.is_call_of("=") && !uses_outer(condition, level)) {
-        return Ok(plan);
-    }
-    let (mut hoisted, mut first) = (Vec::new(), 0);
-    for input in &mut plan.inputs {
-        if let Node::Filter(condition) = &input.node {
-            let mut staying = condition.clone().into_conjuncts();
-            hoisted.extend(staying.extract_if(.., can_go).map(|condition| condition.shifted(first)));
-            *input = input.inputs.remove(0).filter(staying)?;
+    let can_go = |condition: &Expr| uses_outer(condition, level) && !condition.is_volatile();
+    let is_key = |condition: &Expr| condition.is_call_of("=") && !uses_outer(condition, level);
+    let mut hoisted = Vec::new();
+    match &mut plan.node {
+        // A computed column stays above its conditions, which may guard it against values that it fails on.
+        Node::Project(columns) if columns.iter().all(|column| column.as_column().is_some()) => {
+            let position = |wanted| columns.iter().position(|column| column.as_column() == Some(wanted));
+            let is_lost = |op: &Op| matches!(op, Op::Column(column) if position(*column).is_none());
+            hoisted = take_conditions(&mut plan.inputs[0], |condition| can_go(condition) && !condition.any(&is_lost))?;
+            hoisted.iter_mut().for_each(|condition| condition.renumber(&|column| position(column).unwrap_or_default()));
         }
-        first += input.fields.len() as isize;
+        Node::Join(join) if join.kind == JoinKind::Inner && join.conditions.iter().any(is_key) => {
+            let width = plan.inputs[0].fields.len() as isize;
+            for (input, first) in plan.inputs.iter_mut().zip([0, width]) {
+                hoisted.extend(take_conditions(input, can_go)?.into_iter().map(|condition| condition.shifted(first)));
+            }
+            hoisted.extend(join.conditions.extract_if(.., |condition| can_go(condition)));
+        }
+        _ => {}
     }
-    hoisted.extend(join.conditions.extract_if(.., can_go));
-    Ok(if hoisted.is_empty() { plan } else { plan.then(Node::Filter(Expr::connect(Op::And, hoisted)?)) })
+    unmoved_filter(plan, hoisted)
+}
+
+/// Takes some of the conditions out of a filter at the top of the plan.
+fn take_conditions(plan: &mut Plan, is_wanted: impl Fn(&Expr) -> bool) -> Result<Vec<Expr>> {
+    let Node::Filter(condition) = &plan.node else { return Ok(Vec::new()) };
+    let (taken, staying): (Vec<_>, _) = condition.clone().into_conjuncts().into_iter().partition(is_wanted);
+    if !taken.is_empty() {
+        *plan = unmoved_filter(plan.inputs.remove(0), staying)?;
+    }
+    Ok(taken)
+}
+
+/// Unlike [`Plan::filter`], leaves the conditions at the top.
+fn unmoved_filter(plan: Plan, conditions: Vec<Expr>) -> Result<Plan> {
+    Ok(if conditions.is_empty() { plan } else { plan.then(Node::Filter(Expr::connect(Op::And, conditions)?)) })
 }
 
 fn replace_outer(expr: &mut Expr, level: usize, position: impl Fn(usize) -> usize) {
@@ -198,8 +218,9 @@ impl Domain<'_, '_> {
                 return self.push_into_aggregate(aggregate.clone(), inputs.remove(0), domain);
             }
             _ => {
-                return Err(Error::unsupported("outer columns under this subquery's windows or changelog")
-                    .at(self.span));
+                return Err(
+                    Error::unsupported("outer columns under this subquery's windows or changelog").at(self.span)
+                );
             }
         }
         fields.splice(first..first, self.plan.fields.iter().cloned());
@@ -262,7 +283,8 @@ impl Domain<'_, '_> {
         // Joining the domain to a left side that does not use it would repeat that side for each of its rows.
         if kind == JoinKind::Inner && !is_correlated(&mut left, self.level) {
             let (end, level) = (width + right.fields.len(), self.level);
-            let (mut above, conditions): (Vec<_>, _) = join.conditions.into_iter().partition(|it| uses_outer(it, level));
+            let (mut above, conditions): (Vec<_>, _) =
+                join.conditions.into_iter().partition(|it| uses_outer(it, level));
             above.iter_mut().for_each(|condition| self.localize_expr(condition, end));
             let joined = if is_correlated(&mut right, level) {
                 left.join(self.push_into(right)?, Join { conditions, ..join })?

@@ -2,9 +2,9 @@
 
 use super::expr::ExprBinder;
 use super::pending::is_pending;
-use super::{Binder, join_order};
 use super::query::check_names;
 use super::scope::{Scope, ScopeColumn};
+use super::{Binder, join_order};
 use crate::catalog::{duration, find_name};
 use crate::data::{Layout, TypeKind};
 use crate::error::{Error, Result, Span};

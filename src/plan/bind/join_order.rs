@@ -29,7 +29,9 @@ fn is_plain_column(expr: &Expr) -> bool {
 fn requires(condition: &Expr, equality: &Expr) -> bool {
     match condition.op {
         Op::And => condition.args.iter().any(|term| requires(term, equality)),
-        _ => condition == equality || (condition.is_call_of("=") && condition.args.iter().eq(equality.args.iter().rev())),
+        _ => {
+            condition == equality || (condition.is_call_of("=") && condition.args.iter().eq(equality.args.iter().rev()))
+        }
     }
 }
 
