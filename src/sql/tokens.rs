@@ -64,7 +64,7 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
     let mut tokens = join_unicode_strings(tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     positions.find_groups(&tokens)?;
-    Ok((tokens, positions))
+    Ok((super::values::parenthesize_rows(tokens), positions))
 }
 
 /// Makes one token of each `U&'..'`. Its escapes stay as they were written.
