@@ -33,13 +33,13 @@ fn explain_gives_each_node_its_changelog_mode() {
 
 fn a_statement_set_reads_its_source_once() {
     let inserts = "INSERT INTO big SELECT k FROM t WHERE v > 1; -- END;
-        INSERT INTO sums SELECT k, SUM(CASE WHEN v > 0 THEN v END) FROM t GROUP BY k;";
+        INSERT INTO signs SELECT DISTINCT k, CASE WHEN v > 0 THEN 1 END FROM t;";
     for (begin, end) in [("EXECUTE STATEMENT SET BEGIN", "END;"), ("begin statement set;", "end")] {
-        let (sandbox, sinks) = (Sandbox::new(), sink("big", "k STRING") + &sink("sums", "k STRING, total INT"));
+        let (sandbox, sinks) = (Sandbox::new(), sink("big", "k STRING") + &sink("signs", "k STRING, sign INT"));
         let ran = sandbox.pipe(&["-c", &format!("{STDIN}{sinks} {begin} {inserts} {end}")], "a,1\nb,2\na,3\n");
         assert!(ran.lines().is_empty());
         assert_eq!(sandbox.read("big.csv"), "k\nb\na\n");
-        assert_eq!(sorted(&sandbox.read("sums.csv").lines().collect::<Vec<_>>()), ["a,4", "b,2", "k,total"]);
+        assert_eq!(sorted(&sandbox.read("signs.csv").lines().collect::<Vec<_>>()), ["a,1", "b,1", "k,sign"]);
     }
 }
 
@@ -56,6 +56,14 @@ fn an_insert_takes_an_options_hint() {
     let sandbox = Sandbox::new();
     sandbox.sql(&format!("{} INSERT INTO a /*+ OPTIONS('path' = 'b.csv') */ VALUES (1)", sink("a", "n INT"))).lines();
     assert_eq!((&*sandbox.read("a.csv"), &*sandbox.read("b.csv")), ("", "n\n1\n"));
+}
+
+fn rows_dropped_for_a_null_are_counted() {
+    let (sandbox, table) = (Sandbox::new(), sink("a", "n INT NOT NULL"));
+    let ran = sandbox
+        .sql(&format!("SET 'table.exec.sink.not-null-enforcer' = 'DROP'; {table} INSERT INTO a VALUES (1), (NULL)"));
+    assert!(ran.stderr.contains("dropped 1 row with NULL"), "{ran:?}");
+    assert_eq!(sandbox.read("a.csv"), "n\n1\n");
 }
 
 fn an_updating_operator_is_named_before_an_append_only_sink() {
@@ -179,6 +187,13 @@ fn window_joins_and_ranks_leave_out_late_rows() {
         left_join(&a, &b, |x, y| x[1] / 4 == y[1] / 4),
     );
 
+    let lonely = a.iter().filter(|x| !b.iter().any(|y| x[0] == y[0] && x[1] / 4 == y[1] / 4)).map(|x| x[1].to_string());
+    only_adds(
+        &sandbox,
+        &format!("{tables} SELECT n FROM wa WHERE NOT EXISTS (SELECT * FROM wb WHERE {same_window})"),
+        lonely.collect(),
+    );
+
     let latest = (25..110).filter_map(|window| a.iter().map(|row| row[1]).filter(|time| time / 4 == window).max());
     let query =
         "SELECT n FROM wa QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY n DESC) = 1";
@@ -199,6 +214,7 @@ crate::trials![
     a_statement_set_reads_its_source_once,
     a_statement_set_that_fails_writes_nothing,
     an_insert_takes_an_options_hint,
+    rows_dropped_for_a_null_are_counted,
     an_updating_operator_is_named_before_an_append_only_sink,
     state_expires_after_its_time_to_live,
     an_interval_join_does_not_depend_on_how_inputs_interleave,

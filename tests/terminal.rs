@@ -12,6 +12,7 @@ use crate::sandbox::{Sandbox, WEIR, eventually, signal, table};
 crate::trials![
     the_prompt_takes_several_lines_and_outlives_errors,
     an_updated_row_stays_in_its_place_and_in_the_scrollback,
+    a_live_table_stays_sorted,
     the_status_line_says_what_a_window_waits_for,
     a_long_result_scrolls_and_fits_a_resized_terminal,
     data_cannot_control_the_terminal,
@@ -161,6 +162,22 @@ fn an_updated_row_stays_in_its_place_and_in_the_scrollback() {
     assert!(!terminal.is_live());
     assert!(screen.contains("│ 민지   │      2 │\n│ Thảo   │      1 │"), "{screen}");
     terminal.enter("SELECT 'still' || ' here';", "still here");
+}
+
+fn a_live_table_stays_sorted() {
+    for limit in ["", "LIMIT 2"] {
+        let mut terminal = Terminal::prompt();
+        let mut feed =
+            terminal.query_pipe("k STRING", &format!("SELECT k FROM t GROUP BY k ORDER BY COUNT(*) DESC, k {limit};"));
+        feed.write_all(b"b\na\n").unwrap();
+        terminal.wait_for("│ a │\n│ b │");
+        feed.write_all(b"c\nc\n").unwrap();
+        terminal.wait_for(if limit.is_empty() {
+            "│ c │\n│ a │\n│ b │"
+        } else {
+            "│ c │\n│ a │\n└"
+        });
+    }
 }
 
 fn the_status_line_says_what_a_window_waits_for() {

@@ -54,7 +54,8 @@ fn windows_equal_the_model_at_any_chunk_size_and_parallelism() {
     let hops = |slide: i64, size: i64, offset: i64| {
         (-60..60).map(|n| (n * slide + offset, n * slide + offset + size)).collect()
     };
-    let shapes: [(&str, &[i64], Vec<(i64, i64)>); _] = [
+    type Bounds = Vec<(i64, i64)>;
+    let shapes: [(&str, &[i64], Bounds); _] = [
         ("TUMBLE", &[7, 2], hops(7, 7, 2)),
         ("HOP", &[3, 12], hops(3, 12, 0)),
         ("HOP", &[4, 10, -1], hops(4, 10, -1)),

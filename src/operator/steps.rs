@@ -14,12 +14,14 @@ pub struct StepContext {
     /// The processing time, in milliseconds since 1970.
     pub now: i64,
     pub late: LateRows,
+    /// How many rows were dropped for a NULL in a NOT NULL column.
+    pub rows_with_nulls: u64,
     pub(super) last_late_row: Option<u32>,
 }
 
 impl StepContext {
     pub fn new(now: i64) -> Self {
-        StepContext { now, late: LateRows::default(), last_late_row: None }
+        StepContext { now, late: LateRows::default(), rows_with_nulls: 0, last_late_row: None }
     }
 }
 
@@ -33,7 +35,7 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
             let keep = column::is_true(&condition.eval(&batch, now)?);
             batch.filter(&keep)?
         }
-        Step::Enforce(table) => enforce_not_null(table, batch)?,
+        Step::Enforce { table, drops } => enforce_not_null(table, *drops, batch, context)?,
         Step::Panes { windows, by_time } => window_steps::assign_panes(windows, *by_time, batch, context)?,
         Step::Deadlines { time, precision, reach } => {
             interval_steps::add_deadlines(batch, *time, *precision, *reach, context)
@@ -77,14 +79,17 @@ fn expand(copies: &[Vec<Expr>], batch: &ChangeBatch, now: i64, emit: Emit) -> Re
     Ok(())
 }
 
-fn enforce_not_null(table: &Table, batch: ChangeBatch) -> Result<ChangeBatch> {
-    let mut columns = table.columns.iter().filter(|column| column.computed.is_none()).zip(&batch.columns);
-    match columns.find(|(column, values)| !column.ty.nullable && values.null_count() > 0) {
-        Some((column, _)) => {
-            let message =
-                format!("column `{}` of `{}` is NOT NULL, but a row has NULL there", column.name, table.name.text);
-            Err(Error::invalid(message).hint("leave such rows out with WHERE, or fill them in with COALESCE"))
-        }
-        None => Ok(batch),
+fn enforce_not_null(table: &Table, drops: bool, batch: ChangeBatch, context: &mut StepContext) -> Result<ChangeBatch> {
+    let columns = table.columns.iter().filter(|column| column.computed.is_none()).zip(&batch.columns);
+    let broken: Vec<_> = columns.filter(|(column, values)| !column.ty.nullable && values.null_count() > 0).collect();
+    if let Some((column, _)) = broken.first().filter(|_| !drops) {
+        let message =
+            format!("column `{}` of `{}` is NOT NULL, but a row has NULL there", column.name, table.name.text);
+        return Err(Error::invalid(message).hint("leave such rows out with WHERE, or fill them in with COALESCE"));
     }
+    let Some(whole) = broken.iter().map(|(_, values)| column::is_valid(values)).reduce(|a, b| &a & &b) else {
+        return Ok(batch);
+    };
+    context.rows_with_nulls += (batch.rows - whole.count_set_bits()) as u64;
+    batch.filter(&whole)
 }

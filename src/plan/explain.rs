@@ -150,7 +150,7 @@ impl Words {
             Node::Normalize { keys, .. } => format!("Normalize changes by {}", self.columns(keys)),
             Node::ToChangelog(_) => "To changelog".into(),
             Node::FromChangelog(..) => "From changelog".into(),
-            Node::Enforce(_) => "Check NOT NULL".into(),
+            Node::Enforce { .. } => "Check NOT NULL".into(),
         }
     }
 

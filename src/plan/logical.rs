@@ -72,7 +72,7 @@ pub struct Plan {
 
 #[derive(Clone)]
 pub enum Node {
-    Scan(Scan),
+    Scan(Box<Scan>),
     Values(Vec<Vec<Expr>>),
     Project(Vec<Expr>),
     Filter(Expr),
@@ -110,8 +110,11 @@ pub enum Node {
     ToChangelog(Vec<(RowKind, String)>),
     /// Takes the last column off each row, and gives the row the kind that has that code.
     FromChangelog(Vec<(RowKind, String)>, Span),
-    /// Fails on a NULL in a column of this table that is NOT NULL.
-    Enforce(Arc<Table>),
+    /// Fails on a NULL in a column of this table that is NOT NULL, or else drops and counts the row.
+    Enforce {
+        table: Arc<Table>,
+        drops: bool,
+    },
 }
 
 /// Reads physical columns of a table. With a watermark, the event time follows them as one more column.

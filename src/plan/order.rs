@@ -17,7 +17,9 @@ impl Plan {
 
     /// Refuses to sort all the rows of an input that never ends.
     pub fn check_sort_can_end(&self) -> Result<()> {
-        let Some(sort) = self.outermost_sort().filter(|sort| sort.count.is_none() && !self.bounded) else { return Ok(()) };
+        let Some(sort) = self.outermost_sort().filter(|sort| sort.count.is_none() && !self.bounded) else {
+            return Ok(());
+        };
         let error = Error::invalid("input that never ends can be kept sorted only in the live table").at(&sort.span);
         Err(error.hint("add a LIMIT, or sort by the event time first"))
     }

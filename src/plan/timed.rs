@@ -16,7 +16,7 @@ pub enum JoinTiming {
 }
 
 /// The windows whose start and end are both among the columns, and the column of the end.
-fn windows_among(fields: &[Field], columns: impl Iterator<Item = usize> + Clone) -> Option<(Arc<Windows>, usize)> {
+pub fn windows_among(fields: &[Field], columns: impl Iterator<Item = usize> + Clone) -> Option<(Arc<Windows>, usize)> {
     let bounds = columns.filter_map(|column| Some((column, fields[column].window.as_ref()?)));
     let has_start =
         |windows: &Arc<Windows>| bounds.clone().any(|(_, (bound, other))| *bound == Bound::Start && other == windows);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::format::Damage;
-use crate::operator::LateRows;
+use crate::operator::{LateRows, StepContext};
 
 /// A job's progress at one moment.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,15 @@ pub struct Metrics {
     pub state_bytes: usize,
     /// Rows that came too late.
     pub late: LateRows,
+    /// Rows that were not inserted, because a NOT NULL column of theirs was NULL and the setting is to drop those.
+    pub rows_with_nulls: u64,
     /// Bad data that was let pass.
     pub damage: Damage,
+}
+
+impl Metrics {
+    pub(super) fn add_losses(&mut self, context: &StepContext) {
+        self.late.add(context.late);
+        self.rows_with_nulls += context.rows_with_nulls;
+    }
 }

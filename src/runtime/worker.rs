@@ -202,7 +202,7 @@ impl Shared {
         }
         drop((work, rows));
         Ok(self.update(|scheduler| {
-            scheduler.metrics.late.add(context.late);
+            scheduler.metrics.add_losses(&context);
             scheduler.close_sources(chunk);
         }))
     }
@@ -259,7 +259,7 @@ impl Shared {
             consumer = Consumer::Ended;
         }
         let state = self.update(|scheduler| {
-            scheduler.metrics.late.add(context.late);
+            scheduler.metrics.add_losses(&context);
             scheduler.metrics.changes_out += changes_out;
             let subtask = &mut scheduler.subtasks[rank.1];
             (subtask.state_bytes, subtask.next_window_close) = status;

@@ -89,7 +89,7 @@ fn interval(millis: i64) -> String {
 }
 
 /// Warns of the rows that a job left out or changed.
-pub fn losses(Metrics { late, damage, .. }: &Metrics, timing: &Timing) {
+pub fn losses(Metrics { late, rows_with_nulls, damage, .. }: &Metrics, timing: &Timing) {
     if late.rows > 0 {
         let remedy = match timing.delay {
             Some(delay) => {
@@ -105,6 +105,11 @@ pub fn losses(Metrics { late, damage, .. }: &Metrics, timing: &Timing) {
         };
         let title = format!("{} came after the watermark {loss}", counted(late.rows, "late row"));
         render(Group::with_title(Level::WARNING.primary_title(title)).element(Level::HELP.message(remedy)));
+    }
+    if *rows_with_nulls > 0 {
+        let title =
+            format!("not-null-enforcer dropped {} with NULL in a NOT NULL column", counted(*rows_with_nulls, "row"));
+        render(Group::with_title(Level::WARNING.primary_title(title)));
     }
     if let Some(first) = &damage.first {
         let (skipped, nulled) = (counted(damage.skipped_rows, "row"), counted(damage.nulled_values, "value"));

@@ -25,6 +25,8 @@ pub struct Rank {
     numbered: bool,
     range: RangeInclusive<u64>,
     latest_wins: bool,
+    /// Whether a row updates an equal one whose place it takes. Flink spares only those that it orders by arrival.
+    repeats_equal_rows: bool,
     delivery: Delivery,
     partition_width: usize,
     keys: KeyTable,
@@ -52,6 +54,7 @@ impl Rank {
             numbered: rank.numbered,
             range: rank.range.clone(),
             latest_wins,
+            repeats_equal_rows: delivery == Delivery::Changelog && !rank.keys.is_empty(),
             delivery,
             partition_width: key_kinds.len(),
             keys: KeyTable::new(&key_kinds)?,
@@ -83,9 +86,16 @@ impl Rank {
         let after = &self.partitions[id as usize].top[from..];
         let [before, after] =
             [&before[..], after].map(|rows| &rows[rows.partition_point(|row| row.rank < *self.range.start())..]);
-        // As in Flink, a row that takes over a place updates it if places are shown or there is only one.
-        if rules.function == RankFunction::RowNumber && (self.numbered || self.range.start() == self.range.end()) {
-            changes_by_place(before, after, &mut self.changes);
+        // As in Flink, a row that takes over a place updates it, unless the places are the first few and not shown.
+        if rules.function == RankFunction::RowNumber
+            && (self.numbered || *self.range.start() > 1 || *self.range.end() == 1)
+        {
+            changes_by_place(
+                before,
+                after,
+                if self.repeats_equal_rows { Item::identity } else { Item::columns },
+                &mut self.changes,
+            );
         } else {
             changes_by_row(before, after, self.numbered, &mut self.changes);
         }
@@ -113,8 +123,13 @@ impl Rank {
     }
 }
 
-fn changes_by_place(before: &[Ranked], after: &[Ranked], changes: &mut Vec<(RowKind, Ranked)>) {
-    for (old, new) in before.iter().zip(after).filter(|(old, new)| old.item.columns() != new.item.columns()) {
+fn changes_by_place(
+    before: &[Ranked],
+    after: &[Ranked],
+    compared: fn(&Item) -> &[u8],
+    changes: &mut Vec<(RowKind, Ranked)>,
+) {
+    for (old, new) in before.iter().zip(after).filter(|(old, new)| compared(&old.item) != compared(&new.item)) {
         changes.extend([(RowKind::UpdateBefore, old.clone()), (RowKind::UpdateAfter, new.clone())]);
     }
     changes.extend(before.iter().skip(after.len()).map(|old| (RowKind::Delete, old.clone())));

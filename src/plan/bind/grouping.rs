@@ -11,6 +11,7 @@ use crate::expr::Expr;
 use crate::expr::kernel::kernel;
 use crate::function::aggregate::{self, AggregateCall};
 use crate::plan::logical::{Bound, WindowGrouping};
+use crate::plan::timed::windows_among;
 use crate::plan::{Aggregate, Field, Node, Plan, Ttl, Windows};
 use crate::sql::ast::{self, ExprKind};
 
@@ -147,11 +148,7 @@ impl Grouping {
     /// The windows, if the start and the end of one window function's windows are keys of every set.
     fn windows(&self, input: &Plan) -> Option<(Arc<Windows>, usize)> {
         let columns = self.keys.iter().enumerate().filter(|(key, _)| self.in_every_set(*key));
-        let columns =
-            columns.filter_map(|(_, key)| Some((key.as_column()?, input.fields[key.as_column()?].window.as_ref()?)));
-        let with = |wanted: Bound| columns.clone().find(|(_, (bound, _))| *bound == wanted);
-        let ((_, (_, of_start)), (end, (_, of_end))) = (with(Bound::Start)?, with(Bound::End)?);
-        (of_start == of_end).then(|| (of_end.clone(), end))
+        windows_among(&input.fields, columns.filter_map(|(_, key)| key.as_column()))
     }
 
     /// The plan whose columns are those that the bound expressions refer to.

@@ -11,8 +11,7 @@ use crate::catalog::{Settings, Table};
 use crate::data::{Column, Layout, MAX_LENGTH, TypeKind, Value, time};
 use crate::error::{Error, Result, Span, counted, listed};
 use crate::expr::kernel::kernel;
-use crate::expr::{Expr, Op, can_assign};
-use crate::function::scalar;
+use crate::expr::{Expr, can_assign};
 use crate::plan::{Node, Plan};
 use crate::sql::ast::{Ident, Insert, PartitionSpec};
 
@@ -96,22 +95,8 @@ impl Binder<'_> {
                 false => value.cast(to, self.zone, span)?,
             };
         }
-        let mut plan = plan.project(columns.iter().map(|column| column.name.clone()).zip(values).collect());
-        let required = plan
-            .references()
-            .zip(&columns)
-            .filter(|(_, column)| !column.ty.nullable && settings.drops_rows_with_nulls());
-        // Typed as nullable, since a file may hold NULL in a column that is declared NOT NULL.
-        let is_present = |(value, _): (Expr, _)| {
-            let is_null =
-                scalar::call("IS NULL", vec![Expr { ty: value.ty.with_nullable(true), ..value }], self.zone, span)?;
-            scalar::call("NOT", vec![is_null], self.zone, span)
-        };
-        let tests: Vec<Expr> = required.map(is_present).collect::<Result<_>>()?;
-        if !tests.is_empty() {
-            plan = plan.then(Node::Filter(Expr::connect(Op::And, tests)?));
-        }
-        Ok(plan.then(Node::Enforce(table.clone())))
+        let plan = plan.project(columns.iter().map(|column| column.name.clone()).zip(values).collect());
+        Ok(plan.then(Node::Enforce { table: table.clone(), drops: settings.drops_rows_with_nulls() }))
     }
 
     /// As in Flink, a string is cut or padded if its type does not promise that it fits. `rule` is for a value that

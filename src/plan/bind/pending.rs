@@ -11,6 +11,7 @@ use crate::error::{Error, Result, Span, counted};
 use crate::expr::{Expr, Op};
 use crate::function::aggregate::AggregateCall;
 use crate::function::scalar;
+use crate::plan::timed::windows_among;
 use crate::plan::{Field, Join, JoinKind, Node, Plan, Rank, SortKey};
 use crate::sql::ast::{self, RankFunction, SubqueryUse};
 
@@ -353,6 +354,10 @@ impl Binder<'_> {
 
     /// The distinct values of `keys`. If the only condition is an inequality, one extreme value decides for all.
     fn reduce(&self, inner: Plan, keys: Vec<Expr>, conditions: &[Expr], width: usize, span: &Span) -> Result<Plan> {
+        // A window join needs its columns as they are, and holds them only until the window closes.
+        if windows_among(&inner.fields, keys.iter().filter_map(Expr::as_column)).is_some() {
+            return Ok(inner.project(keys.into_iter().map(|key| (String::new(), key)).collect()));
+        }
         if let ([key], [Expr { op: Op::Call(callee), args, .. }]) = (&keys[..], conditions)
             && let ("<" | "<=" | ">" | ">=", [a, b]) = (callee.name.as_str(), &args[..])
             && let Some(is_first) = [a, b].iter().position(|side| side.as_column() == Some(width)).map(|side| side == 0)

@@ -157,7 +157,7 @@ impl Binder<'_> {
                 .map(|event| Field { clock: Clock::Event, ..Field::new(&event.name, event.time.ty.clone()) }),
         );
         let scan = Scan { table: table.clone(), traits, columns: read, event_time };
-        Ok(Plan::new(Node::Scan(scan), Vec::new(), fields).project(columns))
+        Ok(Plan::new(Node::Scan(Box::new(scan)), Vec::new(), fields).project(columns))
     }
 }
 

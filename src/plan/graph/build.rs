@@ -102,7 +102,7 @@ impl JobGraph {
         let stream = match node {
             Node::Scan(scan) => {
                 let updating = scan.traits.updating;
-                self.stage(Head::Scan(scan), Vec::new(), None, updating)
+                self.stage(Head::Scan(*scan), Vec::new(), None, updating)
             }
             Node::Values(rows) => self.stage(Head::Values(rows, kinds.clone()), Vec::new(), None, false),
             Node::Union => {
@@ -145,7 +145,7 @@ impl JobGraph {
                 self.step(input, Step::Unnest { outer })
             }
             Node::Window { windows, time } => self.step(input, Step::Window { windows, time }),
-            Node::Enforce(table) => self.step(input, Step::Enforce(table)),
+            Node::Enforce { table, drops } => self.step(input, Step::Enforce { table, drops }),
             Node::ToChangelog(codes) => Stream { updating: false, ..self.step(input, Step::ToChangelog(codes)) },
             Node::FromChangelog(codes, span) => {
                 let updating = codes.iter().any(|(kind, _)| *kind != RowKind::Insert);

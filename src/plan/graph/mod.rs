@@ -194,5 +194,8 @@ pub enum Step {
     },
     ToChangelog(Vec<(RowKind, String)>),
     FromChangelog(Vec<(RowKind, String)>, Span),
-    Enforce(Arc<Table>),
+    Enforce {
+        table: Arc<Table>,
+        drops: bool,
+    },
 }
