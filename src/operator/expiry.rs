@@ -1,7 +1,6 @@
 //! Finds the state whose time is up: it has a deadline, or has not been written for its time to live.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
 use crate::plan::Ttl;
 
@@ -17,12 +16,12 @@ pub struct Expiry {
     ttl: Ttl,
     entries: Vec<Entry>,
     /// Each number at most once, under a deadline that may since have moved on.
-    queue: BinaryHeap<Reverse<(i64, u32)>>,
+    queue: BTreeMap<i64, Vec<u32>>,
 }
 
 impl Expiry {
     pub fn new(ttl: Ttl) -> Self {
-        Expiry { ttl, entries: Vec::new(), queue: BinaryHeap::new() }
+        Expiry { ttl, entries: Vec::new(), queue: BTreeMap::new() }
     }
 
     pub fn is_on(&self) -> bool {
@@ -40,7 +39,7 @@ impl Expiry {
         let before =
             std::mem::replace(&mut self.entries[id as usize], Entry { deadline: Some(deadline), is_queued: true });
         if !before.is_queued {
-            self.queue.push(Reverse((deadline, id)));
+            self.queue.entry(deadline).or_default().push(id);
         }
     }
 
@@ -53,14 +52,14 @@ impl Expiry {
     /// The numbers whose time is up. They are forgotten.
     pub fn take_expired(&mut self, now: i64) -> Vec<u32> {
         let mut expired = Vec::new();
-        while let Some(Reverse((_, id))) = self.queue.peek().copied().filter(|Reverse((deadline, _))| *deadline <= now)
-        {
-            self.queue.pop();
-            match self.entries[id as usize].deadline {
-                Some(deadline) if deadline > now => self.queue.push(Reverse((deadline, id))),
-                deadline => {
-                    expired.extend(deadline.map(|_| id));
-                    self.entries[id as usize] = Entry::default();
+        while let Some(due) = self.queue.first_entry().filter(|due| *due.key() <= now) {
+            for id in due.remove() {
+                match self.entries[id as usize].deadline {
+                    Some(deadline) if deadline > now => self.queue.entry(deadline).or_default().push(id),
+                    deadline => {
+                        expired.extend(deadline.map(|_| id));
+                        self.entries[id as usize] = Entry::default();
+                    }
                 }
             }
         }

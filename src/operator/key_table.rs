@@ -52,6 +52,12 @@ pub fn distinct(mut ids: Vec<u32>) -> Vec<u32> {
     ids
 }
 
+/// The table takes a bucket from a hash's low bits and a tag from its high ones.
+#[inline]
+fn widen(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+}
+
 type Bytes = SmallVec<[u8; 24]>;
 
 enum Keys {
@@ -63,7 +69,8 @@ enum Keys {
     },
     /// One string as it is, or any columns packed by the codec.
     Bytes {
-        ids: HashTable<u32>,
+        /// Each with its key's hash, so that the table grows without reading the keys.
+        ids: HashTable<(u32, u32)>,
         keys: Vec<Bytes>,
         hasher: DefaultHashBuilder,
         codec: Option<RowCodec>,
@@ -118,13 +125,16 @@ impl KeyTable {
             }
             Keys::Bytes { ids, keys, hasher, codec } => {
                 let mut intern = |key: Option<&[u8]>| {
-                    let hash = hasher.hash_one(key.unwrap_or_default());
-                    let known = key.map_or(*null, |key| ids.find(hash, |id| keys[*id as usize][..] == *key).copied());
+                    let hash = hasher.hash_one(key.unwrap_or_default()) as u32;
+                    let find = |key: &[u8]| {
+                        ids.find(widen(hash), |(id, other)| *other == hash && keys[*id as usize][..] == *key)
+                    };
+                    let known = key.map_or(*null, |key| find(key).map(|(id, _)| *id));
                     known.unwrap_or_else(|| {
                         let id = numbers.take();
                         store(keys, id, Bytes::from_slice(key.unwrap_or_default()));
                         match key {
-                            Some(_) => drop(ids.insert_unique(hash, id, |id| hasher.hash_one(&keys[*id as usize][..]))),
+                            Some(_) => drop(ids.insert_unique(widen(hash), (id, hash), |(_, hash)| widen(*hash))),
                             None => *null = Some(id),
                         }
                         id
@@ -148,7 +158,7 @@ impl KeyTable {
             Keys::Ints { ids, keys } => drop(ids.remove(&keys[id as usize])),
             Keys::Bytes { ids, keys, hasher, .. } => {
                 let key = std::mem::take(&mut keys[id as usize]);
-                if let Ok(entry) = ids.find_entry(hasher.hash_one(&key[..]), |other| *other == id) {
+                if let Ok(entry) = ids.find_entry(widen(hasher.hash_one(&key[..]) as u32), |(other, _)| *other == id) {
                     entry.remove();
                 }
             }

@@ -13,15 +13,20 @@ use crate::operator::{END_OF_INPUT, NO_WATERMARK};
 /// How old the knowledge behind a choice is, in chunks. No more than this many may be unsettled.
 pub const LAG: usize = 64;
 
+const FIRST_QUEUE: usize = 2;
+
 pub struct Source {
     pub splits: Vec<Box<dyn Split>>,
     pub has_watermark: bool,
+    /// Whether it is read to its end before the others.
+    pub goes_first: bool,
 }
 
 struct SplitState {
     /// Until its last chunk is dealt.
     split: Option<Box<dyn Split>>,
     source: usize,
+    queue: usize,
     /// After its last settled chunk.
     watermark: i64,
     dealt: u64,
@@ -61,8 +66,8 @@ pub enum Deal {
 pub struct Dealer {
     splits: Vec<SplitState>,
     has_watermark: Vec<bool>,
-    /// Splits without a watermark, and those with one. The two queues take turns.
-    queues: [BTreeSet<Turn>; 2],
+    /// Splits without a watermark and those with one, which take turns, and the splits that go first.
+    queues: [BTreeSet<Turn>; 3],
     last_queue: usize,
     /// For each source, its splits that have not ended, by watermark.
     open: Vec<BTreeSet<(i64, usize)>>,
@@ -75,7 +80,8 @@ impl Dealer {
     pub fn new(sources: Vec<Source>) -> Dealer {
         let (splits, has_watermark, queues, open, news) = Default::default();
         let mut dealer = Dealer { splits, has_watermark, queues, last_queue: 1, open, news, unknown_chunks: 0 };
-        for (source, Source { splits, has_watermark }) in sources.into_iter().enumerate() {
+        for (source, Source { splits, has_watermark, goes_first }) in sources.into_iter().enumerate() {
+            let queue = if goes_first { FIRST_QUEUE } else { usize::from(has_watermark) };
             dealer.has_watermark.push(has_watermark);
             dealer.open.push(BTreeSet::new());
             for split in splits {
@@ -83,11 +89,12 @@ impl Dealer {
                 let state = SplitState {
                     split: Some(split),
                     source,
+                    queue,
                     watermark: NO_WATERMARK,
                     dealt: 0,
                     known: (NO_WATERMARK, 0, 0),
                 };
-                dealer.queues[usize::from(has_watermark)].insert(state.turn(number));
+                dealer.queues[queue].insert(state.turn(number));
                 dealer.open[source].insert((NO_WATERMARK, number));
                 dealer.splits.push(state);
             }
@@ -98,7 +105,7 @@ impl Dealer {
     /// Changes a split, and keeps its place in its queue true.
     fn update(&mut self, number: usize, change: impl FnOnce(&mut SplitState)) {
         let state = &mut self.splits[number];
-        let queue = &mut self.queues[usize::from(self.has_watermark[state.source])];
+        let queue = &mut self.queues[state.queue];
         queue.remove(&state.turn(number));
         change(state);
         queue.extend(state.split.is_some().then(|| state.turn(number)));
@@ -116,7 +123,7 @@ impl Dealer {
             });
         }
         let mut soonest: Option<Instant> = None;
-        for queue in [1 - self.last_queue, self.last_queue] {
+        for queue in [FIRST_QUEUE, 1 - self.last_queue, self.last_queue] {
             let ready = self.queues[queue].iter().find_map(|(_, _, number)| {
                 match self.splits[*number].split.as_mut()?.poll(waker) {
                     Poll::Ready { chunk, is_last } => Some((*number, chunk, is_last)),
@@ -131,7 +138,7 @@ impl Dealer {
                     state.dealt += 1;
                     state.split.take_if(|_| is_last);
                 });
-                (self.last_queue, self.unknown_chunks) = (queue, self.unknown_chunks + 1);
+                (self.last_queue, self.unknown_chunks) = (queue.min(1), self.unknown_chunks + 1);
                 return Deal::Chunk(Dealt {
                     chunk,
                     ticket: Ticket { source: self.splits[split].source, split, is_last },

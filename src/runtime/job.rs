@@ -64,9 +64,12 @@ impl JobSpec {
                     Source {
                         splits: (connector::source_of(&scan.table)?.open)(&reading)?,
                         has_watermark: scan.event_time.is_some(),
+                        goes_first: false,
                     }
                 }
-                Head::Values(rows, kinds) => Source { splits: vec![values(rows, kinds)?], has_watermark: false },
+                Head::Values(rows, kinds) => {
+                    Source { splits: vec![values(rows, kinds)?], has_watermark: false, goes_first: false }
+                }
                 Head::SharedScan(first) => {
                     source_stages.iter_mut().filter(|stages| stages[0] == *first).for_each(|stages| stages.push(index));
                     continue;
@@ -74,6 +77,14 @@ impl JobSpec {
                 _ => continue,
             });
             source_stages.push(vec![index]);
+        }
+        // Once a join's small side has ended, the rows of its large side need not be kept.
+        let size =
+            |source: &Source| source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX);
+        let largest = sources.iter().map(size).max().unwrap_or(0);
+        for (source, stages) in sources.iter_mut().zip(&source_stages) {
+            source.goes_first =
+                size(source) < largest / 2 && stages.iter().all(|stage| graph.is_held_by_a_join(*stage));
         }
         let splits = || sources.iter().flat_map(|source| &source.splits);
         let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();

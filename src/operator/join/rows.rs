@@ -11,7 +11,7 @@ const NONE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Row {
-    pub packed: SmallVec<[u8; 32]>,
+    pub packed: SmallVec<[u8; 48]>,
     pub key: u32,
     /// How many times the side has this row. At zero it is due to be removed.
     pub copies: u32,
@@ -97,8 +97,9 @@ impl Rows {
         if self.first[row.key as usize] == id {
             self.first[row.key as usize] = if row.next == id { NONE } else { row.next };
         }
-        let hash = self.hasher.hash_one((row.key, &row.packed[..]));
-        if let Some(Ok(entry)) = self.by_content.as_mut().map(|table| table.find_entry(hash, |other| *other == id)) {
+        if let Some(table) = &mut self.by_content
+            && let Ok(entry) = table.find_entry(self.hasher.hash_one((row.key, &row.packed[..])), |other| *other == id)
+        {
             entry.remove();
         }
         self.spilled_bytes -= row.spilled_bytes();

@@ -63,8 +63,42 @@ pub struct Partition {
     /// The rows up to the last rank, as they were last settled.
     pub top: SmallVec<[Ranked; 1]>,
     /// Those that came since, and those beyond the last rank that may come back.
-    others: BTreeSet<Item>,
+    others: Others,
     first_retracted: Option<u32>,
+}
+
+/// An ordered set that holds its least item apart, since a tree's first node is large beside one row.
+#[derive(Default)]
+struct Others {
+    first: Option<Item>,
+    rest: BTreeSet<Item>,
+}
+
+impl Others {
+    fn insert(&mut self, mut item: Item) {
+        let Some(first) = &mut self.first else { return self.first = Some(item) };
+        if item < *first {
+            std::mem::swap(first, &mut item);
+        }
+        self.rest.insert(item);
+    }
+
+    fn pop_first(&mut self) -> Option<Item> {
+        std::mem::replace(&mut self.first, self.rest.pop_first())
+    }
+
+    /// Removes one copy of a row, and says whether there was one. `item` must sort before every copy.
+    fn remove(&mut self, item: &Item) -> bool {
+        let is_it = |other: &&Item| other.identity() == item.identity();
+        if self.first.iter().any(|first| is_it(&first)) {
+            return self.pop_first().is_some();
+        }
+        self.rest.range(item..).next().filter(is_it).cloned().is_some_and(|found| self.rest.remove(&found))
+    }
+
+    fn len(&self) -> usize {
+        usize::from(self.first.is_some()) + self.rest.len()
+    }
 }
 
 impl Partition {
@@ -94,8 +128,7 @@ impl Partition {
     /// `item` must have the lowest sequence number. A row that is not there is ignored.
     pub fn retract(&mut self, item: &Item) {
         let is_it = |other: &Item| other.identity() == item.identity();
-        if let Some(found) = self.others.range(item..).next().filter(|other| is_it(other)).cloned() {
-            self.others.remove(&found);
+        if self.others.remove(item) {
             return;
         }
         let start = self.top.partition_point(|ranked| ranked.item < *item);
@@ -113,7 +146,7 @@ impl Partition {
 
     /// Brings `top` up to date. Gives the place from which it changed, and what stood there before.
     pub fn settle(&mut self, rules: Rules) -> (usize, Vec<Ranked>) {
-        let entering = self.others.first().map(|best| self.top.partition_point(|ranked| ranked.item < *best));
+        let entering = self.others.first.as_ref().map(|best| self.top.partition_point(|ranked| ranked.item < *best));
         let from = entering
             .into_iter()
             .chain(self.first_retracted.take().map(|place| place as usize))
@@ -121,7 +154,7 @@ impl Partition {
             .unwrap_or(self.top.len());
         let before: Vec<Ranked> = self.top.drain(from..).collect();
         let mut staying = before.iter().filter(|ranked| !ranked.is_retracted).map(|ranked| &ranked.item).peekable();
-        while let Some(best) = staying.peek().copied().into_iter().chain(self.others.first()).min() {
+        while let Some(best) = staying.peek().copied().into_iter().chain(&self.others.first).min() {
             let rank = self.next_rank(best.key(), rules.function);
             if rank > rules.last_rank {
                 break;
@@ -133,10 +166,9 @@ impl Partition {
                 is_retracted: false,
             }));
         }
-        self.others.extend(staying.filter(|_| rules.retracts).cloned());
-        // An emptied tree keeps a node, which is large beside one row.
-        if !rules.retracts || self.others.is_empty() {
-            self.others = BTreeSet::new();
+        match rules.retracts {
+            true => staying.for_each(|item| self.others.insert(item.clone())),
+            false => self.others = Others::default(),
         }
         (from, before)
     }

@@ -47,6 +47,17 @@ impl JobGraph {
         })
     }
 
+    /// Whether the first join that a stage's rows reach keeps them, however much time passes.
+    pub fn is_held_by_a_join(&self, stage: usize) -> bool {
+        let consumers = std::iter::successors(self.stages[stage].consumer, |stage| self.stages[*stage].consumer);
+        let mut holds = consumers.filter_map(|stage| match &self.stages[stage].head {
+            Head::Join(join) => Some(join.deadlines.is_none()),
+            Head::PerWindow(..) | Head::TimeSort { .. } => Some(false),
+            _ => None,
+        });
+        holds.next() == Some(true)
+    }
+
     /// Whether its answer is repeatable only on one worker.
     pub fn is_sequential(&self) -> bool {
         self.stages.iter().any(|stage| {
