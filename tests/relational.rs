@@ -96,19 +96,18 @@ fn after_a_pause(script: &str) -> Vec<String> {
 }
 
 fn state_expires_after_its_time_to_live() {
-    let queries: [(&str, &[&str], &[&str]); 3] = [
+    let queries: [(&str, &[&str], &[&str]); 4] = [
         ("k, SUM(v) FROM t GROUP BY k", &["-U\ta\t1", "+U\ta\t3"], &["+I\ta\t2"]),
         ("t.v, u.v FROM t JOIN t AS u ON t.k = u.k WHERE t.v <= u.v", &["+I\t1\t2", "+I\t2\t2"], &["+I\t2\t2"]),
         ("k, v FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY v) = 1", &[], &["+I\ta\t2"]),
+        ("k, v FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY PROCTIME()) = 1", &[], &["+I\ta\t2"]),
     ];
     for (query, kept, expired) in queries {
         let with =
             |ttl, hint| after_a_pause(&format!("SET 'table.exec.state.ttl' = '{ttl}'; {STDIN} SELECT {hint} {query}"));
         assert_eq!(with("1 h", ""), kept);
         assert_eq!(with("1 ms", ""), expired);
-        if !query.contains("QUALIFY") {
-            assert_eq!(with("1 h", "/*+ STATE_TTL('t' = '1 ms') */"), expired);
-        }
+        assert_eq!(with("1 h", "/*+ STATE_TTL('t' = '1 ms') */"), expired);
     }
 }
 
@@ -200,6 +199,28 @@ fn window_joins_and_ranks_leave_out_late_rows() {
     only_adds(&sandbox, &format!("{tables}{query}"), latest.map(|time| time.to_string()).collect());
 }
 
+fn a_row_stays_late_through_operators_that_keep_its_time() {
+    let sandbox = Sandbox::new();
+    let times = [1, 12, 5, 9];
+    sandbox.write("t.json", times.map(|n| format!("{{\"n\":{n}}}\n")).concat());
+    sandbox.write("c.json", times.map(|n| format!("{{\"op\":\"c\",\"after\":{{\"n\":{n}}}}}\n")).concat());
+    let columns = "n INT PRIMARY KEY, ts AS TO_TIMESTAMP_LTZ(n, 0), p AS PROCTIME(), WATERMARK FOR ts AS ts";
+    let inputs = [
+        ("t.json", "json", "QUALIFY ROW_NUMBER() OVER (PARTITION BY n ORDER BY p) = 1"),
+        ("t.json", "json", "WHERE n < 10 ORDER BY ts"),
+        ("c.json", "debezium-json", ""),
+    ];
+    for (path, format, clause) in inputs {
+        let script = format!(
+            "{} CREATE VIEW v AS SELECT ts FROM t {clause};
+             SELECT COUNT(*) FROM TUMBLE(TABLE v, DESCRIPTOR(ts), INTERVAL '10' SECOND)
+             GROUP BY window_start, window_end HAVING SECOND(window_start) = 0",
+            table(columns, path, &format!("'format' = '{format}'"))
+        );
+        only_adds(&sandbox, &script, vec!["1".into()]);
+    }
+}
+
 fn functions_call_functions_but_not_themselves() {
     let functions = "CREATE FUNCTION gap(x DOUBLE) RETURNS DOUBLE RETURN x - x;
         CREATE FUNCTION next(x DOUBLE) RETURNS INT RETURN gap(x) + 1;";
@@ -219,5 +240,6 @@ crate::trials![
     state_expires_after_its_time_to_live,
     an_interval_join_does_not_depend_on_how_inputs_interleave,
     window_joins_and_ranks_leave_out_late_rows,
+    a_row_stays_late_through_operators_that_keep_its_time,
     functions_call_functions_but_not_themselves,
 ];

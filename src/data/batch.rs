@@ -41,7 +41,7 @@ impl RowKind {
     }
 }
 
-/// How a row came in. It stays with the row, and with its copies, as far as the first operator that uses time.
+/// How a row came in. It stays with the row, and with its copies, for as long as the row keeps its event time.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     /// Its split's watermark just before it.
@@ -57,7 +57,7 @@ pub struct ChangeBatch {
     pub(crate) rows: usize,
     /// Absent when every row is an insert.
     pub(crate) kinds: Option<Vec<RowKind>>,
-    /// Absent when no row is behind its split's watermark.
+    /// Absent when no row can be behind its split's watermark.
     pub(crate) arrivals: Option<Arc<[Arrival]>>,
 }
 
@@ -127,7 +127,15 @@ impl ChangeBatch {
             let parts: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[index].as_ref()).collect();
             Ok(arrow_select::concat::concat(&parts)?)
         });
-        Ok(ChangeBatch::inserts(columns.collect::<Result<_>>()?, batches.iter().map(ChangeBatch::len).sum()))
+        let on_time = Arrival { watermark: i64::MIN, row: 0 };
+        let arrival =
+            |batch: &ChangeBatch, row: usize| batch.arrivals.as_ref().map_or(on_time, |arrivals| arrivals[row]);
+        let all = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| arrival(batch, row))).collect();
+        let arrivals = batches.iter().any(|batch| batch.arrivals.is_some()).then(all);
+        Ok(ChangeBatch {
+            arrivals,
+            ..ChangeBatch::inserts(columns.collect::<Result<_>>()?, batches.iter().map(ChangeBatch::len).sum())
+        })
     }
 
     /// The same rows in memory of their own, for whoever keeps them.

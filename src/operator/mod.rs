@@ -1,6 +1,7 @@
 //! The operators. Each is a state machine that is pushed to: it owns no thread and reads no clock.
 
 mod expiry;
+mod first_row;
 mod group_aggregate;
 mod groups;
 mod interval_steps;
@@ -93,6 +94,7 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
         Head::Sort { keys, kinds, keep } => Box::new(sort::Sort::new(keys, kinds, *keep)?),
         Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),
         Head::PerWindow(windows, head) => Box::new(per_window::PerWindow::new(windows.clone(), head.clone())),
+        Head::FirstRow { keys, ttl } => Box::new(first_row::FirstRow::new(keys, *ttl)?),
         Head::Join(join) => Box::new(join::Join::new(join)?),
         Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {
             Box::new(rank::Rank::new(rank, kinds, *latest_wins, *delivery, *retracts)?)

@@ -30,6 +30,7 @@ impl Operator for Normalize {
         let (mut ids, packed) = (self.keys.intern(keys, batch.rows)?, self.codec.pack(columns, batch.rows)?);
         self.rows.resize(self.keys.end(), None);
         let mut changes: Vec<(RowKind, Box<[u8]>)> = Vec::with_capacity(batch.rows);
+        let mut arrivals = Vec::new();
         for (row, (id, new)) in ids.iter().zip(&packed).enumerate() {
             let (kind, new) = (batch.kind(row), Box::<[u8]>::from(new.data()));
             if self.drop_duplicates && kind == UpdateBefore {
@@ -46,11 +47,13 @@ impl Operator for Normalize {
                 }
                 _ => changes.push((kind, new)),
             }
+            batch.arrivals.iter().for_each(|known| arrivals.resize(changes.len(), known[row]));
         }
         ids.retain(|id| self.rows[*id as usize].is_none());
         self.keys.release_each(ids);
         let columns = self.codec.unpack(changes.iter().map(|(_, row)| &**row))?;
-        emit(ChangeBatch::changes(columns, changes.iter().map(|(kind, _)| *kind).collect()))
+        let kinds = changes.iter().map(|(kind, _)| *kind).collect();
+        emit(ChangeBatch { arrivals: batch.arrivals.map(|_| arrivals.into()), ..ChangeBatch::changes(columns, kinds) })
     }
 
     fn state_bytes(&self) -> usize {

@@ -52,7 +52,10 @@ impl TimeSort {
     }
 
     fn hold(&mut self, batch: ChangeBatch) {
-        self.waiting.extend(self.times(&batch).into_iter().min().map(|earliest| (earliest, batch.detach())));
+        let earliest = self.times(&batch).into_iter().min();
+        self.waiting.extend(
+            earliest.map(|earliest| (earliest, ChangeBatch { arrivals: batch.arrivals.clone(), ..batch.detach() })),
+        );
     }
 
     fn reach(&mut self, watermark: i64) {

@@ -50,7 +50,11 @@ pub fn explain(plan: &Plan, sink: Option<&str>, zone: Zone) -> Vec<[String; 2]> 
 }
 
 fn add_lines(plan: &Plan, depth: usize, zone: Zone, lines: &mut Vec<[String; 2]>) -> Mode {
-    let names: Vec<String> = plan.inputs.iter().flat_map(column_names).collect();
+    let sides = if let Node::Join(_) = plan.node { ["left.", "right."] } else { [""; 2] };
+    let inputs = plan.inputs.iter().zip(sides);
+    let names: Vec<String> = inputs
+        .flat_map(|(input, side)| column_names(input).into_iter().map(move |name| format!("{side}{name}")))
+        .collect();
     let keeps_all = matches!(&plan.node, Node::Project(columns) if columns.iter().map(Expr::as_column).eq((0..names.len()).map(Some)));
     if keeps_all && column_names(plan) == names {
         return add_lines(&plan.inputs[0], depth, zone, lines);

@@ -235,7 +235,7 @@ impl Rank {
     pub fn keeps_first(&self, input: &Plan) -> bool {
         self.clock(input).is_some()
             && !self.keys[0].descending
-            && *self.range.end() <= 1
+            && self.range == (1..=1)
             && self.windows(input).is_none()
     }
 

@@ -82,7 +82,8 @@ impl SourceWork {
         let millis = |time: i64| if precision <= 3 { time } else { Moment::from_ticks(time, precision).millis() };
         let any_behind = column::ints(times).iter().zip(running()).any(|(time, watermark)| millis(*time) <= watermark);
         let arrivals = || running().zip(0..).map(|(watermark, row)| Arrival { watermark, row }).collect();
-        ChangeBatch { arrivals: any_behind.then(arrivals), ..batch.clone() }
+        // A change may turn out to retract an older row than the one that it names.
+        ChangeBatch { arrivals: (any_behind || batch.kinds.is_some()).then(arrivals), ..batch.clone() }
     }
 
     /// Adds to an error the place of the first row that makes `attempt` fail, found by halving. That costs

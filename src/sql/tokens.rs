@@ -12,6 +12,7 @@ use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer, Whit
 use super::MAX_NESTING;
 use super::dialect::FlinkDialect;
 use super::hints::{self, Hint};
+use super::values::{parenthesize_quantified, parenthesize_rows};
 use crate::error::{Error, Result, Source, Span};
 
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -64,7 +65,7 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
     let mut tokens = join_unicode_strings(tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     positions.find_groups(&tokens)?;
-    Ok((super::values::parenthesize_rows(tokens), positions))
+    Ok((parenthesize_quantified(parenthesize_rows(tokens)), positions))
 }
 
 /// Makes one token of each `U&'..'`. Its escapes stay as they were written.

@@ -1,4 +1,4 @@
-//! Puts parentheses around the rows of `VALUES 1, 2`, which `sqlparser` cannot read without them.
+//! Puts parentheses around lists of values that `sqlparser` cannot read without them.
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
@@ -13,6 +13,7 @@ fn ends_list(token: &Token) -> bool {
         || matches!(keyword(token), UNION | EXCEPT | INTERSECT | ORDER | LIMIT | OFFSET | FETCH)
 }
 
+/// For the rows of `VALUES 1, 2`.
 pub fn parenthesize_rows(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let beside = |token, at| TokenWithSpan::new(token, Span::new(at, at));
     let mut all: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
@@ -48,5 +49,26 @@ pub fn parenthesize_rows(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     }
     let closing = depth.and(all.last()).map(|last| beside(Token::RParen, last.span.end));
     all.extend(closing);
+    all
+}
+
+/// Doubles the parentheses in `x < ALL (1, 2)`, where `sqlparser` reads only one expression or a SELECT.
+pub fn parenthesize_quantified(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let (mut all, mut doubled) = (Vec::with_capacity(tokens.len()), Vec::new());
+    for (index, token) in tokens.iter().enumerate() {
+        let is_doubled = match (&tokens[..index], &token.token) {
+            ([.., operator, word], Token::LParen) => {
+                let compares = matches!(
+                    operator.token,
+                    Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq
+                );
+                compares && matches!(keyword(&word.token), Keyword::ANY | Keyword::SOME | Keyword::ALL)
+            }
+            (_, Token::RParen) => doubled.pop().unwrap_or(false),
+            _ => false,
+        };
+        doubled.extend((token.token == Token::LParen).then_some(is_doubled));
+        all.extend(std::iter::repeat_n(token.clone(), 1 + usize::from(is_doubled)));
+    }
     all
 }

@@ -189,7 +189,7 @@ impl<R: Records> Decoder for JsonDecoder<R> {
         }
         let Rows { builders, starts, kinds, .. } = rows;
         let mut batch = ChangeBatch::inserts(builders.into_iter().map(ColumnBuilder::finish).collect(), starts.len());
-        batch.kinds = kinds.iter().any(|kind| *kind != RowKind::Insert).then_some(kinds);
+        batch.kinds = (!kinds.is_empty()).then_some(kinds);
         Ok(Decoded { batch, starts, unfinished, tolerated })
     }
 }

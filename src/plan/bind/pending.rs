@@ -272,7 +272,7 @@ impl Binder<'_> {
                     .map(Field::without_time)
                     .chain([Field::new("", TypeKind::BigInt.not_null())])
                     .collect();
-                let mut node = Node::Rank(Rank { ttl: self.ttl, ..rank });
+                let mut node = Node::Rank(rank);
                 node.positions_mut().into_iter().for_each(|position| *position += added.start);
                 Ok(Plan::new(node, vec![plan], fields))
             }

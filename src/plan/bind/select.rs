@@ -4,6 +4,7 @@ use hashbrown::HashSet;
 
 use super::expr::{Aliases, ExprBinder, has_aggregate};
 use super::grouping::{self, Grouping};
+use super::pending::Pending;
 use super::scope::{self, Scope, ScopeColumn};
 use super::window::GroupWindow;
 use super::{Binder, Columns};
@@ -55,7 +56,7 @@ impl Binder<'_> {
         select: &ast::Select,
         order_by: &[ast::OrderKey],
     ) -> Result<(Plan, usize, Vec<SortKey>)> {
-        let ttls = self.hinted_ttls(select)?;
+        let (ttls, first_pending) = (self.hinted_ttls(select)?, self.pending.len());
         let (mut plan, mut scope) = match &select.from {
             Some(from) => self.from(from, &ttls)?,
             None => (Plan::unit(), Scope::default()),
@@ -90,6 +91,11 @@ impl Binder<'_> {
         }
 
         let ttl = select.from.as_ref().map_or(self.ttl, |from| self.ttl_of(from, &ttls));
+        for pending in &mut self.pending[first_pending..] {
+            if let Pending::Rank(rank, _) = pending {
+                rank.ttl = ttl;
+            }
+        }
         if let Some(mut grouping) = grouping {
             plan = self.resolve(plan, grouping.inputs_mut())?;
             plan = grouping.into_plan(plan, ttl, &select.span);

@@ -193,7 +193,7 @@ impl JobGraph {
     }
 }
 
-fn kinds_of(exprs: &[Expr]) -> Vec<TypeKind> {
+pub fn kinds_of(exprs: &[Expr]) -> Vec<TypeKind> {
     exprs.iter().map(|expr| expr.ty.kind.clone()).collect()
 }
 

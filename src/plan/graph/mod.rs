@@ -109,6 +109,11 @@ pub enum Head {
         delivery: Delivery,
         retracts: bool,
     },
+    /// Its input is the keys, and then the columns.
+    FirstRow {
+        keys: Vec<TypeKind>,
+        ttl: Ttl,
+    },
     /// An operator for each window. Each input has the two ends of a pane after that operator's columns.
     PerWindow(Arc<Windows>, Arc<Head>),
     /// `keep` is how many of the first rows are wanted.

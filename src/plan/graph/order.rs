@@ -1,18 +1,21 @@
 //! The stages of ranks and sorts.
 
-use super::build::{Stream, spread};
-use super::{Delivery, Demand, Head, JobGraph, Lateness};
+use super::build::{Stream, kinds_of, spread};
+use super::{Delivery, Demand, Head, JobGraph, Lateness, Step};
+use crate::data::{TypeKind, Value};
 use crate::error::{Error, Result};
+use crate::expr::Expr;
 use crate::plan::{Clock, Plan, Rank, Sort, SortKey};
 use crate::sql::ast::RankFunction;
 
 impl JobGraph {
     pub(super) fn rank(&mut self, input: Plan, mut rank: Rank, demand: Demand) -> Result<Stream> {
-        let (clock, keeps_first) = (rank.clock(&input), rank.keeps_first(&input));
-        let windows = rank.windows(&input);
+        if rank.keeps_first(&input) {
+            return self.first_row(input, rank, demand);
+        }
+        let (clock, windows) = (rank.clock(&input), rank.windows(&input));
         let delivery = match demand.delivery {
             _ if windows.is_some() => Delivery::Final,
-            _ if keeps_first => Delivery::Table,
             delivery if rank.has_end() => delivery,
             _ if input.bounded => Delivery::Final,
             _ => {
@@ -23,17 +26,9 @@ impl JobGraph {
         };
         // Ties between rows that are only added go by arrival.
         let ordered = demand.ordered || !input.updating;
-        let mut input = self.add(input, Demand { delivery, ordered })?;
+        let input = self.add(input, Demand { delivery, ordered })?;
         let latest_wins = clock.is_some() && rank.keys[0].descending && *rank.range.end() == 1;
-        if keeps_first && clock == Some(Clock::Event) {
-            let head = Head::TimeSort {
-                keys: rank.keys.clone(),
-                kinds: input.kinds.clone(),
-                lateness: Lateness::BeforeWatermark,
-            };
-            input = self.stage(head, vec![input], None, false);
-        }
-        if keeps_first || clock == Some(Clock::Processing) && latest_wins {
+        if clock == Some(Clock::Processing) && latest_wins {
             rank.keys.clear();
         }
         let (partition, kinds) = (input.pick(&rank.partition), input.kinds.clone());
@@ -45,7 +40,24 @@ impl JobGraph {
             }
             None => (head, self.keyed(input, partition)),
         };
-        Ok(self.stage(head, vec![input], partition_keys, !keeps_first && delivery != Delivery::Final))
+        Ok(self.stage(head, vec![input], partition_keys, delivery != Delivery::Final))
+    }
+
+    fn first_row(&mut self, input: Plan, rank: Rank, demand: Demand) -> Result<Stream> {
+        let by_event_time = rank.clock(&input) == Some(Clock::Event);
+        let mut input = self.add(input, Demand { ordered: true, ..demand })?;
+        if by_event_time {
+            let head =
+                Head::TimeSort { keys: rank.keys, kinds: input.kinds.clone(), lateness: Lateness::BeforeWatermark };
+            input = self.stage(head, vec![input], None, false);
+        }
+        let (keys, mut columns) = (input.pick(&rank.partition), input.references());
+        columns.extend(rank.numbered.then(|| Expr::literal(Value::Int(1), TypeKind::BigInt.not_null())));
+        let head =
+            Head::FirstRow { keys: kinds_of(&keys), ttl: rank.ttl.filter(|_| demand.delivery != Delivery::Final) };
+        let input = self.keyed(input, keys);
+        let firsts = self.stage(head, vec![input], spread(rank.partition.len(), demand), false);
+        Ok(self.step(firsts, Step::Project(columns)))
     }
 
     pub(super) fn sort(&mut self, input: Plan, sort: Sort, demand: Demand) -> Result<Stream> {
