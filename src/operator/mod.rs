@@ -45,8 +45,8 @@ pub trait Operator: Send {
         Err(Error::internal("this operator has one input"))
     }
 
-    /// Says which of two inputs have ended, before each call of [`Self::advance`].
-    fn inputs_ended(&mut self, _ended: [bool; 2], _emit: Emit) -> Result<()> {
+    /// Gives the watermark of each of two inputs, before each call of [`Self::advance`].
+    fn inputs_reached(&mut self, _watermarks: [i64; 2], _emit: Emit) -> Result<()> {
         Ok(())
     }
 

@@ -66,7 +66,7 @@ impl Operator for PerWindow {
         while let Some(entry) = self.open.first_entry().filter(|entry| *entry.key() <= closed) {
             let mut operator = entry.remove();
             self.state_bytes = self.state_bytes.saturating_sub(operator.state_bytes());
-            operator.inputs_ended([true; 2], emit)?;
+            operator.inputs_reached([END_OF_INPUT; 2], emit)?;
             operator.advance(END_OF_INPUT, now, emit)?;
         }
         Ok(())

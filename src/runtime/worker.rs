@@ -236,7 +236,7 @@ impl Shared {
                     _ => operator.process_right(part.batch, now, &mut emit),
                 })?;
                 if let Some((each, lowest)) = watermarks.zip(watermark) {
-                    operator.inputs_ended(each.map(|watermark| watermark == END_OF_INPUT), &mut emit)?;
+                    operator.inputs_reached(each, &mut emit)?;
                     operator.advance(lowest, now, &mut emit)?;
                 }
                 context.late.add(operator.take_late());

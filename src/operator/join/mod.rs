@@ -14,7 +14,7 @@ use self::output::Output;
 use self::rows::Rows;
 use super::expiry::Expiry;
 use super::key_table::{KeyTable, distinct};
-use super::{Emit, Operator};
+use super::{END_OF_INPUT, Emit, NO_WATERMARK, Operator};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, RowKind, TypeKind, column};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -28,7 +28,7 @@ struct Side {
     padding: Vec<u8>,
     held: Rows,
     expiry: Expiry,
-    has_ended: bool,
+    watermark: i64,
 }
 
 impl Side {
@@ -41,7 +41,7 @@ impl Side {
             padding,
             held: Rows::new(*retracts),
             expiry: Expiry::new(*ttl),
-            has_ended: false,
+            watermark: NO_WATERMARK,
         })
     }
 
@@ -124,12 +124,15 @@ impl Join {
     ) -> Result<Vec<Arrived>> {
         let strict: Vec<_> =
             keys.iter().zip(&self.matches_null).filter_map(|(key, lax)| key.nulls().filter(|_| !lax)).collect();
-        let packed = (!self.sides[1 - port].has_ended)
-            .then(|| self.sides[port].codec.pack(&batch.columns, batch.rows))
-            .transpose()?;
         let deadlines = self.deadlines.map(|_| column::ints(&batch.columns[batch.columns.len() - 2]));
+        // A row is held only while the other side may still bring a match.
+        let (passed, by_event_time) = (self.sides[1 - port].watermark, self.deadlines == Some(Clock::Event));
+        let waits =
+            |row: usize| deadlines.filter(|_| by_event_time).map_or(passed != END_OF_INPUT, |all| all[row] >= passed);
+        let packed =
+            (0..batch.rows).any(waits).then(|| self.sides[port].codec.pack(&batch.columns, batch.rows)).transpose()?;
         let Side { held, expiry, .. } = &mut self.sides[port];
-        let arrived = ids.iter().enumerate().map(|(row, key)| match &packed {
+        let arrived = ids.iter().enumerate().map(|(row, key)| match packed.as_ref().filter(|_| waits(row)) {
             _ if strict.iter().any(|nulls| nulls.is_null(row)) => Arrived::Unmatchable,
             None => Arrived::Passing,
             Some(packed) if batch.kind(row).retracts() => {
@@ -149,7 +152,7 @@ impl Join {
 
     fn receive(&mut self, port: usize, mut batch: ChangeBatch, now: i64, emit: Emit) -> Result<()> {
         if self.deadlines.is_none() {
-            self.expire(now, emit)?;
+            self.expire([now; 2], emit)?;
         }
         let keys: Vec<ArrayRef> = batch.columns.drain(..self.matches_null.len()).collect();
         let ids = self.keys.intern(&keys, batch.rows)?;
@@ -247,8 +250,8 @@ impl Join {
         }
     }
 
-    fn expire(&mut self, time: i64, emit: Emit) -> Result<()> {
-        for port in 0..2 {
+    fn expire(&mut self, times: [i64; 2], emit: Emit) -> Result<()> {
+        for (port, time) in times.into_iter().enumerate() {
             let expired = self.sides[port].expiry.take_expired(time);
             self.pad_unmatched(port, expired.iter().copied(), emit)?;
             let keys = expired.into_iter().map(|id| self.sides[port].held.remove(id)).collect();
@@ -281,8 +284,8 @@ impl Join {
     fn end_input(&mut self, port: usize, emit: Emit) -> Result<()> {
         self.pad_unmatched(1 - port, 0..self.sides[1 - port].held.rows.len() as u32, emit)?;
         let other = &mut self.sides[1 - port];
-        let (held, both_ended) = (std::mem::take(&mut other.held), other.has_ended);
-        (other.expiry, self.sides[port].has_ended) = (Expiry::new(None), true);
+        let (held, both_ended) = (std::mem::take(&mut other.held), other.watermark == END_OF_INPUT);
+        other.expiry = Expiry::new(None);
         if !both_ended {
             self.release_unused(held.rows.iter().filter(|row| row.copies > 0).map(|row| row.key).collect());
         }
@@ -303,14 +306,19 @@ impl Operator for Join {
         self.receive(1, batch, now, emit)
     }
 
-    fn inputs_ended(&mut self, ended: [bool; 2], emit: Emit) -> Result<()> {
-        (0..2).try_for_each(|port| {
-            if ended[port] && !self.sides[port].has_ended { self.end_input(port, emit) } else { Ok(()) }
-        })
+    fn inputs_reached(&mut self, watermarks: [i64; 2], emit: Emit) -> Result<()> {
+        for (port, watermark) in watermarks.into_iter().enumerate() {
+            let before = std::mem::replace(&mut self.sides[port].watermark, watermark);
+            if watermark == END_OF_INPUT && before != END_OF_INPUT {
+                self.end_input(port, emit)?;
+            }
+        }
+        Ok(())
     }
 
-    fn advance(&mut self, watermark: i64, now: i64, emit: Emit) -> Result<()> {
-        self.expire(if self.deadlines == Some(Clock::Event) { watermark } else { now }, emit)
+    fn advance(&mut self, _: i64, now: i64, emit: Emit) -> Result<()> {
+        let by_other_side = [1, 0].map(|other| self.sides[other].watermark);
+        self.expire(if self.deadlines == Some(Clock::Event) { by_other_side } else { [now; 2] }, emit)
     }
 
     fn delay(&self) -> i64 {
