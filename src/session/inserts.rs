@@ -85,7 +85,8 @@ impl Session {
     pub(super) fn start_inserts(&self, inserts: Vec<PlannedInsert>) -> Result<RunningInsert> {
         let bounded = inserts.iter().all(|insert| insert.plan.bounded);
         let timing = Timing::of(inserts.iter().map(|insert| &insert.plan), self.settings.zone());
-        let names: Vec<&str> = inserts.iter().map(|insert| insert.table.name.text.as_str()).collect();
+        let mut names: Vec<&str> = inserts.iter().map(|insert| insert.table.name.text.as_str()).collect();
+        names.dedup();
         let (names, mut plans, mut targets) = (names.join(", "), Vec::new(), Vec::new());
         for PlannedInsert { plan, table, overwrite, span } in inserts {
             let (sink, query) = (connector::sink_of(&table)?, Query::new(plan, &self.settings));
