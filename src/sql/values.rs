@@ -52,7 +52,15 @@ pub fn parenthesize_rows(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     all
 }
 
-/// Doubles the parentheses in `x < ALL (1, 2)`, where `sqlparser` reads only one expression or a SELECT.
+/// Whether a query starts here with VALUES or a parenthesis.
+fn is_other_query(tokens: &[TokenWithSpan]) -> bool {
+    let opened = tokens.iter().take_while(|token| token.token == Token::LParen).count();
+    let first = tokens.get(opened).map_or(Keyword::NoKeyword, |token| keyword(&token.token));
+    first == Keyword::VALUES || (opened > 0 && matches!(first, Keyword::SELECT | Keyword::WITH))
+}
+
+/// After ANY or ALL, `sqlparser` reads only one expression or a SELECT. So a list gets a second pair of
+/// parentheses, and any other query is selected from.
 pub fn parenthesize_quantified(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let (mut all, mut doubled) = (Vec::with_capacity(tokens.len()), Vec::new());
     for (index, token) in tokens.iter().enumerate() {
@@ -68,7 +76,12 @@ pub fn parenthesize_quantified(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan>
             _ => false,
         };
         doubled.extend((token.token == Token::LParen).then_some(is_doubled));
-        all.extend(std::iter::repeat_n(token.clone(), 1 + usize::from(is_doubled)));
+        all.extend(is_doubled.then(|| token.clone()));
+        if is_doubled && token.token == Token::LParen && is_other_query(&tokens[index + 1..]) {
+            let select_all = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+            all.extend(select_all.map(|word| TokenWithSpan::new(word, token.span)));
+        }
+        all.push(token.clone());
     }
     all
 }
