@@ -117,6 +117,11 @@ impl ChangeBatch {
         })
     }
 
+    /// As [`Self::take`], for rows in rising order. If that is all of them, no value is copied.
+    pub(crate) fn subset(&self, rows: Vec<u32>) -> Result<ChangeBatch> {
+        if rows.len() == self.rows { Ok(self.clone()) } else { self.take(rows) }
+    }
+
     pub(crate) fn filter(self, keep: &BooleanBuffer) -> Result<ChangeBatch> {
         if keep.count_set_bits() == self.rows { Ok(self) } else { self.take(keep.set_indices_u32().collect()) }
     }

@@ -30,6 +30,12 @@ pub struct Moment {
     pub nanos: u32,
 }
 
+/// A stored timestamp of this precision, cut to milliseconds.
+#[inline]
+pub fn ticks_to_millis(ticks: i64, precision: u8) -> i64 {
+    if precision <= 3 { ticks } else { Moment::from_ticks(ticks, precision).millis() }
+}
+
 impl Moment {
     #[inline]
     pub fn from_ticks(ticks: i64, precision: u8) -> Moment {

@@ -132,6 +132,22 @@ impl Expr {
         matches!(&self.op, Op::Call(callee) if callee.name == name)
     }
 
+    /// The two sides of `=` or IS NOT DISTINCT FROM, and whether it is the latter.
+    pub fn as_equality(&self) -> Option<([&Expr; 2], bool)> {
+        let matches_null = self.is_call_of("NOT") && self.args[0].is_call_of("IS DISTINCT FROM");
+        let equality = if matches_null { &self.args[0] } else { Some(self).filter(|it| it.is_call_of("="))? };
+        let [a, b] = &equality.args[..] else { return None };
+        Some(([a, b], matches_null))
+    }
+
+    /// Its position in a list, to which it is added if it is new.
+    pub fn place_in(&self, list: &mut Vec<Expr>) -> usize {
+        list.iter().position(|known| known == self).unwrap_or_else(|| {
+            list.push(self.clone());
+            list.len() - 1
+        })
+    }
+
     /// Whether the same row may give another value next time, as with RAND() or NOW().
     pub fn is_volatile(&self) -> bool {
         self.any(&|op| matches!(op, Op::Call(callee) if callee.kernel.volatile))
@@ -204,4 +220,8 @@ impl Expr {
             }
         }
     }
+}
+
+pub fn kinds_of(exprs: &[Expr]) -> Vec<TypeKind> {
+    exprs.iter().map(|expr| expr.ty.kind.clone()).collect()
 }

@@ -7,11 +7,12 @@
 use arrow_array::{ArrayRef, UInt32Array};
 
 use super::expiry::Expiry;
-use super::groups::{Groups, key_kinds};
+use super::groups::Groups;
 use super::key_table::KeyTable;
 use super::{END_OF_INPUT, Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, RowKind, TypeKind, Value, column};
 use crate::error::Result;
+use crate::expr::kinds_of;
 use crate::function::aggregate::Accumulator;
 use crate::plan::Aggregate;
 use crate::plan::graph::Delivery;
@@ -40,7 +41,7 @@ struct Observation {
 
 impl GroupAggregate {
     pub fn new(aggregate: &Aggregate, delivery: Delivery, retracts: bool) -> Result<Self> {
-        let key_kinds = key_kinds(aggregate);
+        let key_kinds = kinds_of(&aggregate.keys);
         let (keys, groups) = (KeyTable::new(&key_kinds)?, Groups::new(aggregate, retracts));
         let expiry = Expiry::new(aggregate.ttl.filter(|_| delivery != Delivery::Final));
         Ok(GroupAggregate {

@@ -16,10 +16,6 @@ pub struct Groups {
     pub rows: Vec<i64>,
 }
 
-pub fn key_kinds(aggregate: &Aggregate) -> Vec<TypeKind> {
-    aggregate.keys.iter().map(|key| key.ty.kind.clone()).collect()
-}
-
 impl Groups {
     pub fn new(aggregate: &Aggregate, retracts: bool) -> Self {
         let accumulators = aggregate.calls.iter().map(|call| call.accumulator(retracts)).collect();

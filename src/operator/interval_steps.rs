@@ -6,7 +6,7 @@
 use arrow_array::Array;
 
 use super::{LateRows, NO_WATERMARK, StepContext};
-use crate::data::time::Moment;
+use crate::data::time::ticks_to_millis;
 use crate::data::{Arrival, ChangeBatch, column};
 
 /// Adds two columns: the latest time that each row can match, and the watermark that it is behind, if any.
@@ -17,7 +17,7 @@ pub fn add_deadlines(
     reach: i64,
     context: &mut StepContext,
 ) -> ChangeBatch {
-    let times = column::ints(&batch.columns[time]).iter().map(|time| Moment::from_ticks(*time, precision).millis());
+    let times = column::ints(&batch.columns[time]).iter().map(|time| ticks_to_millis(*time, precision));
     let mut watermarks = vec![NO_WATERMARK; batch.rows];
     for ((time, arrival), watermark) in
         times.clone().zip(batch.arrivals.as_deref().unwrap_or_default()).zip(&mut watermarks)

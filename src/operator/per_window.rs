@@ -45,7 +45,7 @@ impl PerWindow {
                 }
             };
             let before = operator.state_bytes();
-            give(&mut **operator, if rows.len() == batch.rows { batch.clone() } else { batch.take(rows)? })?;
+            give(&mut **operator, batch.subset(rows)?)?;
             self.state_bytes = (self.state_bytes + operator.state_bytes()).saturating_sub(before);
         }
         Ok(())

@@ -7,7 +7,7 @@ use arrow_buffer::BooleanBuffer;
 
 use super::sort::SortKeys;
 use super::{Emit, LateRows, NO_WATERMARK, Operator};
-use crate::data::time::Moment;
+use crate::data::time::ticks_to_millis;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind, column};
 use crate::error::Result;
 use crate::plan::SortKey;
@@ -47,7 +47,7 @@ impl TimeSort {
     fn times(&self, batch: &ChangeBatch) -> Vec<i64> {
         column::ints(&batch.columns[self.time_column])
             .iter()
-            .map(|time| Moment::from_ticks(*time, self.precision).millis())
+            .map(|time| ticks_to_millis(*time, self.precision))
             .collect()
     }
 

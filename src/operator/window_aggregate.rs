@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::groups::{Groups, key_kinds};
+use super::groups::Groups;
 use super::key_table::{Ids, KeyTable};
 use super::{Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, column};
 use crate::error::Result;
+use crate::expr::kinds_of;
 use crate::plan::{Aggregate, Pane, Windows};
 
 /// The group of each key in a pane or a window.
@@ -71,7 +72,7 @@ impl WindowAggregate {
         Ok(WindowAggregate {
             windows,
             key_count: aggregate.keys.len(),
-            keys: KeyTable::new(&key_kinds(aggregate))?,
+            keys: KeyTable::new(&kinds_of(&aggregate.keys))?,
             key_uses: Vec::new(),
             unused_keys: Vec::new(),
             group_ids: Ids::default(),

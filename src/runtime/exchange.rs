@@ -18,7 +18,7 @@ pub fn partition(batch: &ChangeBatch, keys: usize, subtasks: usize) -> Result<Ve
     for (hash, row) in hashes.iter().zip(0..) {
         rows[(((hash >> 32) * subtasks as u64) >> 32) as usize].push(row);
     }
-    rows.into_iter().map(|rows| if rows.len() == batch.rows { Ok(batch.clone()) } else { batch.take(rows) }).collect()
+    rows.into_iter().map(|rows| batch.subset(rows)).collect()
 }
 
 /// The hash has a fixed seed, so a key goes to the same subtask on every run.

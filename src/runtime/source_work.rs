@@ -5,7 +5,7 @@ use arrow_buffer::ScalarBuffer;
 
 use super::dealer::{Dealt, Ticket};
 use crate::connector::{Chunk, Settled};
-use crate::data::time::Moment;
+use crate::data::time::ticks_to_millis;
 use crate::data::{Arrival, ChangeBatch, column};
 use crate::error::{Error, Result};
 use crate::operator::NO_WATERMARK;
@@ -79,7 +79,7 @@ impl SourceWork {
             marks.iter().scan(incoming, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
         };
         let precision = event.time.ty.kind.timestamp_precision().unwrap_or(3);
-        let millis = |time: i64| if precision <= 3 { time } else { Moment::from_ticks(time, precision).millis() };
+        let millis = |time: i64| ticks_to_millis(time, precision);
         let any_behind = column::ints(times).iter().zip(running()).any(|(time, watermark)| millis(*time) <= watermark);
         let arrivals = || running().zip(0..).map(|(watermark, row)| Arrival { watermark, row }).collect();
         // A change may turn out to retract an older row than the one that it names.

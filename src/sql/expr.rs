@@ -25,7 +25,7 @@ pub fn constant((value, kind): Literal, span: Span) -> Expr {
     Expr { kind: ExprKind::Literal(value, ty), span }
 }
 
-fn negate_if(negated: bool, expr: Expr) -> Expr {
+pub fn negate_if(negated: bool, expr: Expr) -> Expr {
     let span = expr.span.clone();
     if negated { call("NOT", vec![expr], span) } else { expr }
 }

@@ -2,7 +2,8 @@
 
 use sqlparser::ast::{self as parsed, BinaryOperator};
 
-use super::ast::{Call, Expr, ExprKind, Ident, Query, QueryBody, RankFunction, SubqueryUse};
+use super::ast::{Call, Expr, ExprKind, Query, QueryBody, RankFunction, SubqueryUse};
+use super::expr::negate_if;
 use super::query::{Lowering, refuse};
 use crate::error::{Error, Result, Span};
 
@@ -37,21 +38,7 @@ impl Lowering<'_> {
         };
         let span = self.positions.parenthesized(query.body.span());
         let span = if let SubqueryUse::Any { input, .. } = &usage { input.span.to(&span) } else { span };
-        let subquery = Expr { kind: ExprKind::Subquery(query.into(), usage), span: span.clone() };
-        if !negated {
-            return Ok(subquery);
-        }
-        let name = Ident { text: "NOT".into(), span: span.clone() };
-        Ok(Expr {
-            kind: ExprKind::Call(Call {
-                name,
-                args: vec![subquery],
-                distinct: false,
-                ignore_nulls: false,
-                filter: None,
-            }),
-            span,
-        })
+        Ok(negate_if(negated, Expr { kind: ExprKind::Subquery(query.into(), usage), span }))
     }
 
     /// What follows ANY or ALL: a subquery, or a list that stands for its VALUES.

@@ -2,8 +2,8 @@
 //!
 //! After each batch, the changes emitted so far fold to the join of the two sides as they are. The state is the
 //! rows of each side, with how many matches each has. A side's rows are freed when they are retracted or expire,
-//! or in an interval join when time passes their deadline. They go all at once
-//! when the other side ends, since nothing can match them after that.
+//! or in an interval join when time passes their deadline. They go all at once when the other side ends, since
+//! nothing can match them after that.
 
 mod output;
 mod rows;

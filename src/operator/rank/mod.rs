@@ -170,7 +170,7 @@ impl Operator for Rank {
                 || !partition.rejects(order.row(*row as usize).data(), self.latest_wins, rules)
         };
         let candidates: Vec<u32> = (0..batch.rows as u32).filter(is_candidate).collect();
-        let packed = self.codec.pack(&batch.take(candidates.clone())?.columns, candidates.len())?;
+        let packed = self.codec.pack(&batch.subset(candidates.clone())?.columns, candidates.len())?;
         let (mut touched, mut seen) = (Vec::new(), hashbrown::HashSet::new());
         for (row, columns) in candidates.into_iter().map(|row| row as usize).zip(&packed) {
             let (id, kind, key) = (ids[row], batch.kind(row), order.row(row));

@@ -85,12 +85,9 @@ fn linked_order(tables: &[Range<usize>], conditions: &[&Expr]) -> Vec<usize> {
         expr.for_each_column(&mut |column| read.push(tables.partition_point(|table| table.end <= column)));
         read
     };
-    let equalities = conditions.iter().filter_map(|condition| {
-        let is_null_safe = condition.is_call_of("NOT") && condition.args[0].is_call_of("IS DISTINCT FROM");
-        if is_null_safe { Some(&condition.args[0]) } else { Some(*condition).filter(|it| it.is_call_of("=")) }
-    });
+    let equalities = conditions.iter().filter_map(|condition| condition.as_equality());
     let links: Vec<[Vec<usize>; 2]> = equalities
-        .flat_map(|equality| [[0, 1], [1, 0]].map(|sides| sides.map(|side| tables_of(&equality.args[side]))))
+        .flat_map(|([a, b], _)| [[a, b], [b, a]].map(|sides| sides.map(tables_of)))
         .filter(|sides| sides.iter().all(|side| !side.is_empty()))
         .collect();
     let (mut order, mut placed) = (Vec::new(), vec![false; tables.len()]);

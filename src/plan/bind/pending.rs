@@ -387,10 +387,6 @@ fn extract_right(expr: &mut Expr, width: usize, parts: &mut Vec<Expr>) {
     if !expr.reads_only(width..usize::MAX) || expr.any(&|op| matches!(op, Op::Outer { .. })) {
         return expr.args.iter_mut().for_each(|arg| extract_right(arg, width, parts));
     }
-    let part = expr.clone().shifted(-(width as isize));
-    let index = parts.iter().position(|known| *known == part).unwrap_or_else(|| {
-        parts.push(part);
-        parts.len() - 1
-    });
+    let index = expr.clone().shifted(-(width as isize)).place_in(parts);
     *expr = Expr::column(width + index, expr.ty.clone());
 }

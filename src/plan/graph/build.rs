@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Delivery, Demand, Head, JobGraph, Stage, Step, shared_scans};
 use crate::data::{RowKind, TypeKind};
 use crate::error::{Error, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, kinds_of};
 use crate::plan::logical::WindowGrouping;
 use crate::plan::{Aggregate, Node, Plan, Windows};
 
@@ -167,11 +167,7 @@ impl JobGraph {
         let input = self.add(input, if by_arrival { EVERY_CHANGE_IN_ORDER } else { demand })?;
         let mut columns = aggregate.keys.clone();
         for argument in aggregate.calls.iter_mut().flat_map(|call| call.inputs_mut()) {
-            let index = columns.iter().position(|column| column == argument).unwrap_or_else(|| {
-                columns.push(argument.clone());
-                columns.len() - 1
-            });
-            *argument = Expr::column(index, argument.ty.clone());
+            *argument = Expr::column(argument.place_in(&mut columns), argument.ty.clone());
         }
         columns.extend(aggregate.window.iter().flat_map(|window| input.pick(&[window.column])));
         let mut input = self.stabilize(input, columns.iter_mut());
@@ -191,10 +187,6 @@ impl JobGraph {
         let stream = self.step(stream, Step::Project(columns));
         self.step(stream, Step::Panes { windows: windows.clone(), by_time: false })
     }
-}
-
-pub fn kinds_of(exprs: &[Expr]) -> Vec<TypeKind> {
-    exprs.iter().map(|expr| expr.ty.kind.clone()).collect()
 }
 
 /// How many leading columns choose the subtask, if there may be several.

@@ -1,5 +1,6 @@
 //! Finds the equalities among a join's conditions that rows can be looked up by.
 
+use crate::data::decimal::MAX_PRECISION;
 use crate::data::{Layout, TypeKind, Zone};
 use crate::error::{Result, Span};
 use crate::expr::{Expr, Op};
@@ -23,16 +24,14 @@ pub fn split(conditions: Vec<Expr>, width: usize, span: &Span) -> Result<(Vec<Ke
 }
 
 fn key_of(condition: &Expr, width: usize, span: &Span) -> Option<Key> {
-    let matches_null = condition.is_call_of("NOT") && condition.args[0].is_call_of("IS DISTINCT FROM");
-    let equality = if matches_null { &condition.args[0] } else { Some(condition).filter(|it| it.is_call_of("="))? };
-    let [a, b] = &equality.args[..] else { return None };
+    let ([a, b], matches_null) = condition.as_equality()?;
     let is_split = |(left, right): &(&Expr, &Expr)| left.reads_only(0..width) && right.reads_only(width..usize::MAX);
     let (left, right) = [(a, b), (b, a)].into_iter().find(is_split).filter(|_| !condition.is_volatile())?;
     let mut sides = [left.clone(), right.clone().shifted(-(width as isize))];
     // Equal values must have equal bytes, so decimals need one scale.
     if let (TypeKind::Decimal(p, s), TypeKind::Decimal(q, t)) = (&left.ty.kind, &right.ty.kind) {
         let (digits, scale) = ((p - s).max(q - t), *s.max(t));
-        let common = Some(TypeKind::Decimal(digits + scale, scale)).filter(|_| digits + scale <= 38)?;
+        let common = Some(TypeKind::Decimal(digits + scale, scale)).filter(|_| digits + scale <= MAX_PRECISION)?;
         let [left, right] = sides.map(|side| side.cast(&common, Zone::UTC, span).ok());
         sides = [left?, right?];
     }

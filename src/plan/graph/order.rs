@@ -1,10 +1,10 @@
 //! The stages of ranks and sorts.
 
-use super::build::{Stream, kinds_of, spread};
+use super::build::{Stream, spread};
 use super::{Delivery, Demand, Head, JobGraph, Lateness, Step};
 use crate::data::{TypeKind, Value};
 use crate::error::{Error, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, kinds_of};
 use crate::plan::{Clock, Plan, Rank, Sort, SortKey};
 use crate::sql::ast::RankFunction;
 
