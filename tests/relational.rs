@@ -111,6 +111,17 @@ fn state_expires_after_its_time_to_live() {
     }
 }
 
+fn a_hint_does_not_reach_an_equal_rank_of_another_select() {
+    let first = |hint| format!("SELECT {hint} k FROM t QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY v) = 1");
+    let ran = Sandbox::new().sql(&format!(
+        "{ENDLESS} EXPLAIN {} UNION ALL {}",
+        first("/*+ STATE_TTL('t' = '1 s') */"),
+        first("")
+    ));
+    let ranks = ran.lines().into_iter().filter(|line| line.contains("RowNumber"));
+    assert_eq!(ranks.map(|line| line.contains("TTL 1000 ms")).collect::<Vec<_>>(), [true, false]);
+}
+
 /// Two streams of a key and a second, up to seven seconds out of order, each with its rows' watermarks.
 fn late_streams(sandbox: &Sandbox) -> (String, [Vec<[i64; 3]>; 2]) {
     let (mut rng, mut script) = (fastrand::Rng::with_seed(5), String::new());
@@ -238,6 +249,7 @@ crate::trials![
     rows_dropped_for_a_null_are_counted,
     an_updating_operator_is_named_before_an_append_only_sink,
     state_expires_after_its_time_to_live,
+    a_hint_does_not_reach_an_equal_rank_of_another_select,
     an_interval_join_does_not_depend_on_how_inputs_interleave,
     window_joins_and_ranks_leave_out_late_rows,
     a_row_stays_late_through_operators_that_keep_its_time,

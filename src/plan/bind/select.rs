@@ -56,7 +56,7 @@ impl Binder<'_> {
         select: &ast::Select,
         order_by: &[ast::OrderKey],
     ) -> Result<(Plan, usize, Vec<SortKey>)> {
-        let (ttls, first_pending) = (self.hinted_ttls(select)?, self.pending.len());
+        let ttls = self.hinted_ttls(select)?;
         let (mut plan, mut scope) = match &select.from {
             Some(from) => self.from(from, &ttls)?,
             None => (Plan::unit(), Scope::default()),
@@ -91,7 +91,8 @@ impl Binder<'_> {
         }
 
         let ttl = select.from.as_ref().map_or(self.ttl, |from| self.ttl_of(from, &ttls));
-        for pending in &mut self.pending[first_pending..] {
+        // Equal ranks of different SELECTs share a placeholder, so each SELECT sets this just before it resolves them.
+        for pending in &mut self.pending {
             if let Pending::Rank(rank, _) = pending {
                 rank.ttl = ttl;
             }
