@@ -139,7 +139,7 @@ impl Returns {
 }
 
 fn is_operator(name: &str) -> bool {
-    !name.starts_with(char::is_alphabetic) || name.contains(' ') || matches!(name, "NOT" | "LIKE" | "ILIKE" | "IN")
+    !name.contains(char::is_alphabetic) || name.contains(' ') || matches!(name, "NOT" | "LIKE" | "ILIKE" | "IN")
 }
 
 /// How a call is written, with `parts` for its arguments.
