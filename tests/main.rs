@@ -6,6 +6,7 @@ mod conformance;
 mod errors;
 mod examples;
 mod files;
+mod patterns;
 mod properties;
 mod reference;
 mod relational;
@@ -37,6 +38,7 @@ fn main() {
         errors::trials,
         examples::trials,
         files::trials,
+        patterns::trials,
         properties::trials,
         reference::trials,
         relational::trials,

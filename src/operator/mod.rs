@@ -10,6 +10,7 @@ mod key_table;
 mod limit;
 mod materialize;
 mod normalize;
+mod pattern;
 mod per_window;
 mod rank;
 mod remember;
@@ -95,6 +96,7 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
         Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),
         Head::PerWindow(windows, head) => Box::new(per_window::PerWindow::new(windows.clone(), head.clone())),
         Head::FirstRow { keys, ttl } => Box::new(first_row::FirstRow::new(keys, *ttl)?),
+        Head::Match(matcher) => pattern::create(matcher)?,
         Head::Join(join) => Box::new(join::Join::new(join)?),
         Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {
             Box::new(rank::Rank::new(rank, kinds, *latest_wins, *delivery, *retracts)?)

@@ -70,8 +70,11 @@ impl TimeSort {
     }
 
     fn is_late(&mut self, time: i64, watermark: i64) -> bool {
-        if self.lateness == Lateness::BeforeWatermark {
-            return time < watermark;
+        match self.lateness {
+            Lateness::Never => return false,
+            Lateness::AtWatermark => return time <= watermark,
+            Lateness::BeforeWatermark => return time < watermark,
+            Lateness::OutOfOrder => {}
         }
         self.reach(watermark);
         let is_late = time <= watermark.min(self.reached);
@@ -97,6 +100,9 @@ impl Operator for TimeSort {
     }
 
     fn advance(&mut self, watermark: i64, _: i64, emit: Emit) -> Result<()> {
+        if self.lateness == Lateness::Never && watermark != super::END_OF_INPUT {
+            return Ok(());
+        }
         self.reach(watermark);
         let mut due = Vec::new();
         for (earliest, batch) in std::mem::take(&mut self.waiting) {

@@ -146,6 +146,7 @@ impl Words {
                 let clauses = part("for each", self.columns(&rank.partition)) + &part("by", self.order(&rank.keys));
                 format!("{:?}{}{clauses}{}", rank.function, part("places", places), ttl(&[rank.ttl]))
             }
+            Node::Match(pattern) => pattern.describe(&self.names),
             Node::Union => "Union all".into(),
             Node::Sort(sort) => {
                 format!("Sort{}{}", part("by", self.order(&sort.keys)), limit(&sort.offset, &sort.count))

@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Windows;
+use super::pattern::Match;
 use crate::catalog::{SourceTraits, Table};
-use crate::data::{Column, RowKind, SqlType, Value};
-use crate::error::Span;
+use crate::data::{Column, RowKind, SqlType, TypeKind, Value};
+use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
 use crate::sql::ast::RankFunction;
@@ -94,6 +95,8 @@ pub enum Node {
     Join(Join),
     /// Emits the rows whose rank is in range, with the rank added if it is numbered.
     Rank(Rank),
+    /// MATCH_RECOGNIZE. Its columns are all its own.
+    Match(Box<Match>),
     Union,
     Sort(Sort),
     /// The first rows to arrive, of an input that only grows.
@@ -271,7 +274,7 @@ impl Plan {
             // Without an end to the ranks or the rows, these two wait for their input's final rows if they can.
             Node::Rank(rank) => !rank.keeps_first(&inputs[0]) && (rank.has_end() || !bounded),
             Node::Sort(sort) => sort.count.is_some() || (any_updating && !bounded),
-            Node::ToChangelog(_) => false,
+            Node::ToChangelog(_) | Node::Match(_) => false,
             Node::FromChangelog(codes, _) => codes.iter().any(|(kind, _)| *kind != RowKind::Insert),
             _ => any_updating,
         };
@@ -366,6 +369,24 @@ impl Plan {
         self.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
     }
 
+    /// What releases rows in the order of a column. Fails if nothing ever would. `span` is where the query names the
+    /// column, and `waiter` is what would wait, such as "its windows".
+    pub fn clock_of(&self, column: usize, span: &Span, waiter: &str) -> Result<Clock> {
+        let (Field { clock, ty, .. }, name) = (&self.fields[column], span.text());
+        if ty.kind.timestamp_precision().is_none() && ty.kind != TypeKind::Date {
+            let error = Error::invalid(format!("expected a timestamp, but `{name}` is {}", ty.kind)).at(span);
+            return Err(error.hint("convert it in a computed column or a subquery, with CAST or TO_TIMESTAMP_LTZ"));
+        }
+        if *clock != Clock::EndOfInput || self.bounded {
+            return Ok(*clock);
+        }
+        let error = Error::invalid(format!("`{name}` has no watermark, so {waiter} would wait for ever")).at(span);
+        Err(error.hint(format!(
+            "declare WATERMARK FOR {name} AS {name} - INTERVAL '5' SECOND in the table; an expression or an \
+             aggregate over such a column loses its watermark"
+        )))
+    }
+
     /// The first operator that makes the output update: what it is, and where.
     pub fn cause_of_updates(&self) -> Option<(&'static str, &Span)> {
         let below = self.inputs.iter().find_map(Plan::cause_of_updates);
@@ -395,6 +416,7 @@ impl Node {
             Node::Values(rows) | Node::Expand(rows) => rows.iter_mut().flatten().collect(),
             Node::Project(exprs) | Node::Join(Join { conditions: exprs, .. }) => exprs.iter_mut().collect(),
             Node::Filter(expr) | Node::Unnest { list: expr, .. } => vec![expr],
+            Node::Match(pattern) => pattern.exprs_mut(),
             Node::Aggregate(Aggregate { keys, calls, .. }) => {
                 keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.inputs_mut())).collect()
             }
@@ -412,6 +434,7 @@ impl Node {
             }
             Node::Sort(Sort { keys, .. }) => keys.iter_mut().map(|key| &mut key.column).collect(),
             Node::Normalize { keys, .. } => keys.iter_mut().collect(),
+            Node::Match(pattern) => pattern.positions_mut(),
             _ => Vec::new(),
         }
     }

@@ -7,6 +7,7 @@ pub mod graph;
 mod logical;
 mod optimize;
 mod order;
+pub mod pattern;
 mod timed;
 mod windows;
 

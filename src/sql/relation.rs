@@ -79,7 +79,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn relation(&self, factor: &TableFactor) -> Result<Relation> {
+    pub fn relation(&self, factor: &TableFactor) -> Result<Relation> {
         let (kind, alias) = match factor {
             #[rustfmt::skip]
             TableFactor::Table {
@@ -121,9 +121,7 @@ impl Lowering<'_> {
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
                 return self.joined(self.relation(&table_with_joins.relation)?, &table_with_joins.joins);
             }
-            TableFactor::MatchRecognize { table, .. } => {
-                return Err(Error::unsupported("MATCH_RECOGNIZE").at(&self.span(&**table)));
-            }
+            TableFactor::MatchRecognize { alias, .. } => (self.match_recognize(factor)?, alias),
             _ => return Err(Error::unsupported("this form of FROM").at(&self.span(factor))),
         };
         Ok(Relation { kind, alias: alias.as_ref().map(|alias| self.alias(alias)).transpose()? })

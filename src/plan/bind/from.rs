@@ -83,6 +83,7 @@ impl Binder<'_> {
             RelationKind::Subquery(query) => self.query(query)?,
             RelationKind::Window(call) => self.window_function(call)?,
             RelationKind::Changelog(call) => self.changelog_function(call)?,
+            RelationKind::Match(call) => self.match_recognize(call)?,
             RelationKind::Unnest { collection, ordinality } => {
                 let (plan, columns) = self.unnested(Plan::unit(), &Scope::default(), collection, *ordinality, false)?;
                 plan.project(columns)

@@ -7,6 +7,7 @@ mod from;
 mod grouping;
 mod insert;
 mod join_order;
+mod pattern;
 mod pending;
 mod query;
 mod scope;

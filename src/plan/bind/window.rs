@@ -10,7 +10,7 @@ use crate::data::{TypeKind, Zone};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::plan::logical::Bound;
-use crate::plan::{Clock, Field, Node, Plan, Windows};
+use crate::plan::{Field, Node, Plan, Windows};
 use crate::sql::ast::{self, ExprKind, WindowKind};
 
 const MAX_WINDOWS_PER_ROW: i64 = 100_000;
@@ -95,20 +95,7 @@ impl Binder<'_> {
     /// `time` is a column of the input.
     fn windows(&self, input: Plan, kind: WindowKind, time: &Expr, span: &Span, lengths: &Lengths) -> Result<Plan> {
         let column = time.as_column().ok_or_else(|| Error::internal("a window's time is a column"))?;
-        let (clock, time) = (input.fields[column].clock, time.ty.kind.clone());
-        if time.timestamp_precision().is_none() && time != TypeKind::Date {
-            let error = Error::invalid(format!("a window needs a timestamp, but `{}` is {time}", span.text())).at(span);
-            return Err(error.hint("convert it in a computed column or a subquery, with CAST or TO_TIMESTAMP_LTZ"));
-        }
-        if clock == Clock::EndOfInput && !input.bounded {
-            let name = span.text();
-            return Err(Error::invalid(format!("`{name}` has no watermark, so its windows would never close"))
-                .at(span)
-                .hint(format!(
-                    "declare WATERMARK FOR {name} AS {name} - INTERVAL '5' SECOND in the table; an expression or an \
-                 aggregate over such a column loses its watermark"
-                )));
-        }
+        let (clock, time) = (input.clock_of(column, span, "its windows")?, time.ty.kind.clone());
         let (size, in_months) = self.length(lengths.size, None, true)?;
         let (step, _) = self.length(lengths.step, Some(in_months), true)?;
         let offset = lengths.offset.map_or(Ok((0, false)), |offset| self.length(offset, Some(in_months), false))?.0;

@@ -125,6 +125,7 @@ impl JobGraph {
             Node::Aggregate(aggregate) => return self.aggregate(input, aggregate, demand),
             Node::Rank(rank) => return self.rank(input, rank, demand),
             Node::Sort(sort) => return self.sort(input, sort, demand),
+            Node::Match(pattern) => return self.pattern(input, *pattern, demand),
             Node::ToChangelog(_) => EVERY_CHANGE_IN_ORDER,
             Node::Limit { .. } => Demand { delivery: Delivery::Table, ordered: true },
             Node::FromChangelog(..) => Demand { ordered: true, ..demand },

@@ -4,6 +4,7 @@ mod build;
 mod join;
 mod join_keys;
 mod order;
+mod pattern;
 mod shared_scans;
 
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use crate::catalog::Table;
 use crate::data::{RowKind, TypeKind};
 use crate::error::Span;
 use crate::expr::Expr;
+
+pub use pattern::Matcher;
 
 /// What a consumer needs to see of a result that updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +46,7 @@ impl JobGraph {
         let is_timed = |step: &Step| matches!(step, Step::Panes { windows, .. } if windows.clock == Clock::Processing);
         self.stages.iter().any(|stage| {
             matches!(stage.head, Head::Join(HashJoin { deadlines: Some(Clock::Processing), .. }))
+                || matches!(&stage.head, Head::Match(matcher) if matcher.follows_the_clock())
                 || stage.steps.iter().any(is_timed)
         })
     }
@@ -52,7 +56,7 @@ impl JobGraph {
         let consumers = std::iter::successors(self.stages[stage].consumer, |stage| self.stages[*stage].consumer);
         let mut holds = consumers.filter_map(|stage| match &self.stages[stage].head {
             Head::Join(join) => Some(join.deadlines.is_none()),
-            Head::PerWindow(..) | Head::TimeSort { .. } => Some(false),
+            Head::PerWindow(..) | Head::TimeSort { .. } | Head::Match(_) => Some(false),
             _ => None,
         });
         holds.next() == Some(true)
@@ -101,6 +105,7 @@ pub enum Head {
         retracts: bool,
     },
     Join(HashJoin),
+    Match(Box<Matcher>),
     /// Its input is the partition's columns, and then columns of these kinds.
     Rank {
         rank: Rank,
@@ -173,6 +178,10 @@ pub struct JoinSide {
 /// Which rows are too late for a sort by time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lateness {
+    /// None: there is no watermark, and all rows wait for the end of the input.
+    Never,
+    /// Those that are at the watermark or before it.
+    AtWatermark,
     /// Those that are before the watermark.
     BeforeWatermark,
     /// Those that are no later than a row that was released.

@@ -44,7 +44,7 @@ fn prune(plan: &mut Plan, needed: &[bool]) -> Vec<bool> {
     let mut passed = 0..0;
     match node {
         Node::Scan(scan) => kept = prune_scan(scan, needed),
-        Node::Values(_) => {}
+        Node::Values(_) | Node::Match(_) => {}
         Node::Project(columns) => {
             retain(columns, needed);
             kept = needed.to_vec();

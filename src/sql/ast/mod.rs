@@ -1,12 +1,14 @@
 //! The syntax tree. Every node that can be at fault has a span.
 
 mod expr;
+mod pattern;
 mod query;
 mod statement;
 
 use crate::error::Span;
 
 pub use expr::*;
+pub use pattern::*;
 pub use query::*;
 pub use statement::*;
 

@@ -1,6 +1,6 @@
 //! Queries.
 
-use super::{Expr, Ident, ObjectName};
+use super::{Expr, Ident, MatchRecognize, ObjectName};
 use crate::error::Span;
 
 #[derive(Clone, Debug)]
@@ -114,6 +114,7 @@ pub enum RelationKind {
     Subquery(Box<Query>),
     Window(Box<WindowCall>),
     Changelog(Box<ChangelogCall>),
+    Match(Box<MatchRecognize>),
     Unnest {
         collection: Expr,
         ordinality: bool,
