@@ -29,7 +29,7 @@ pub use function::{FunctionDoc, function_docs};
 pub use operator::LateRows;
 pub use plan::Clock;
 pub use plan::graph::Delivery;
-pub use runtime::{Ending, Job, Metrics};
+pub use runtime::{Ending, Job, Metrics, QuietSplit};
 pub use session::{
     BackgroundJob, OptionsDoc, Outcome, Query, ResultRow, ResultTable, RunningInsert, Session, Timing, options_docs,
 };

@@ -96,8 +96,7 @@ const CHECKPOINTS: [&str; 5] = [
     "state.checkpoint",
     "state.savepoints.",
 ];
-const WOULD_CHANGE_RESULTS: [&str; 6] = [
-    "table.exec.source.idle-timeout",
+const WOULD_CHANGE_RESULTS: [&str; 5] = [
     "table.exec.emit.",
     "table.exec.interval-join.",
     "table.column-expansion-strategy",

@@ -45,7 +45,13 @@ const MINI_BATCH: OptionSpec = OptionSpec::new(
 const STATE_TTL: OptionSpec = OptionSpec::new(
     "table.exec.state.ttl",
     Duration,
-    "How long an aggregate, a join or a rank keeps a key that is not written to. `0` keeps it for ever.",
+    "How long an aggregate, a join, a rank or OVER keeps a key that is not written to. `0` keeps it for ever.",
+)
+.or("0");
+const IDLE_TIMEOUT: OptionSpec = OptionSpec::new(
+    "table.exec.source.idle-timeout",
+    Duration,
+    "How long a pipe or a generator may give no row before the watermark goes on without it. `0` waits for ever.",
 )
 .or("0");
 const CDC_DUPLICATES: OptionSpec = OptionSpec::new(
@@ -83,6 +89,7 @@ pub static SETTINGS: &[OptionSpec] = &[
     DML_SYNC,
     MINI_BATCH,
     STATE_TTL,
+    IDLE_TIMEOUT,
     CDC_DUPLICATES,
     JOB_NAME,
     CHUNK_BYTES,
@@ -201,6 +208,10 @@ impl Settings {
     /// In milliseconds; zero is for ever.
     pub(crate) fn state_ttl(&self) -> i64 {
         self.values.duration(&STATE_TTL).unwrap_or_default().as_millis() as i64
+    }
+
+    pub(crate) fn idle_timeout(&self) -> Option<std::time::Duration> {
+        self.values.duration(&IDLE_TIMEOUT)
     }
 
     pub(crate) fn drops_duplicate_events(&self) -> bool {

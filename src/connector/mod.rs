@@ -7,6 +7,8 @@ mod print;
 mod sink;
 mod source;
 
+use std::time::Duration;
+
 use crate::catalog::{NO_EFFECT, OptionSpec, OptionType, Settings, SourceTraits, Table};
 use crate::data::{TypeKind, Zone};
 use crate::error::{Error, ErrorKind, Result, listed, quoted};
@@ -23,8 +25,15 @@ pub static CONNECTORS: &[Connector] =
 
 const NAME: OptionSpec = OptionSpec::new("connector", OptionType::Text, "add WITH ('connector' = ...)");
 
+const IDLE_TIMEOUT: OptionSpec = OptionSpec::new(
+    "scan.watermark.idle-timeout",
+    OptionType::Duration,
+    "As the setting `table.exec.source.idle-timeout`, for this table.",
+);
+
 /// The options that every connector takes.
 pub static COMMON_OPTIONS: &[OptionSpec] = &[
+    IDLE_TIMEOUT,
     OptionSpec::new("scan.parallelism", OptionType::AtLeast(1), NO_EFFECT),
     OptionSpec::new("sink.parallelism", OptionType::AtLeast(1), NO_EFFECT),
     OptionSpec::new(
@@ -54,9 +63,8 @@ const FLINK_ONLY: [&str; 12] = [
     "protobuf",
 ];
 /// Flink has these, and they would change what a table gives or does.
-const UNSUPPORTED_OPTIONS: [&str; 5] = [
+const UNSUPPORTED_OPTIONS: [&str; 4] = [
     "source.monitor-interval",
-    "scan.watermark.idle-timeout",
     "sink.partition-commit.policy.class",
     "partition.time-extractor.class",
     "raw.line-delimiter",
@@ -100,6 +108,13 @@ pub struct Reading<'a> {
     /// The positions of the physical columns that are wanted, in rising order.
     pub columns: &'a [usize],
     pub settings: &'a Settings,
+}
+
+impl Reading<'_> {
+    /// How long a split may have nothing to read before the watermark goes on without it.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.table.options.duration(&IDLE_TIMEOUT).or(self.settings.idle_timeout()).filter(|time| !time.is_zero())
+    }
 }
 
 pub struct Writing<'a> {

@@ -41,6 +41,11 @@ pub trait Chunk: Send {
     fn place_of_row(&self, _row: usize) -> Option<DataPlace> {
         None
     }
+
+    /// The line of each of these settled rows, which are in rising order. Empty if rows have no lines.
+    fn lines_of(&self, _rows: &[usize]) -> Vec<u64> {
+        Vec::new()
+    }
 }
 
 #[derive(Default)]

@@ -46,8 +46,23 @@ impl RowKind {
 pub struct Arrival {
     /// Its split's watermark just before it.
     pub watermark: i64,
-    /// Its number in its chunk.
-    pub row: u32,
+    /// Its event time, in milliseconds.
+    pub time: i64,
+    /// How many rows the job had read before it.
+    pub number: u64,
+    /// The number of its table and file.
+    pub origin: u32,
+    /// Its line in that file, or zero. It is looked up only for a row that may be late.
+    pub line: u32,
+}
+
+impl Arrival {
+    pub const ON_TIME: Arrival = Arrival::made(i64::MIN, 0, 0);
+
+    /// For the row at this position in a batch that an operator has made.
+    pub const fn made(watermark: i64, time: i64, row: usize) -> Arrival {
+        Arrival { watermark, time, number: u64::MAX / 2 + row as u64, origin: u32::MAX, line: 0 }
+    }
 }
 
 /// Rows of a changelog: one Arrow array per column, and a kind per row.
@@ -57,7 +72,7 @@ pub struct ChangeBatch {
     pub(crate) rows: usize,
     /// Absent when every row is an insert.
     pub(crate) kinds: Option<Vec<RowKind>>,
-    /// Absent when no row can be behind its split's watermark.
+    /// Absent when no row can be behind its split's watermark, unless the job asks for them.
     pub(crate) arrivals: Option<Arc<[Arrival]>>,
 }
 
@@ -84,6 +99,11 @@ impl ChangeBatch {
     /// What a row does to the table.
     pub fn kind(&self, row: usize) -> RowKind {
         self.kinds.as_ref().map_or(RowKind::Insert, |kinds| kinds[row])
+    }
+
+    #[inline]
+    pub(crate) fn arrival(&self, row: usize) -> Arrival {
+        self.arrivals.as_ref().map_or(Arrival::ON_TIME, |arrivals| arrivals[row])
     }
 
     /// The rows from `start`, `rows` of them. Values are not copied.
@@ -132,10 +152,7 @@ impl ChangeBatch {
             let parts: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[index].as_ref()).collect();
             Ok(arrow_select::concat::concat(&parts)?)
         });
-        let on_time = Arrival { watermark: i64::MIN, row: 0 };
-        let arrival =
-            |batch: &ChangeBatch, row: usize| batch.arrivals.as_ref().map_or(on_time, |arrivals| arrivals[row]);
-        let all = || batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| arrival(batch, row))).collect();
+        let all = || batches.iter().flat_map(|batch| (0..batch.rows).map(|row| batch.arrival(row))).collect();
         let arrivals = batches.iter().any(|batch| batch.arrivals.is_some()).then(all);
         Ok(ChangeBatch {
             arrivals,

@@ -191,6 +191,11 @@ impl TypeKind {
         matches!(self, TypeKind::Date | TypeKind::Time(_)) || self.timestamp_precision().is_some()
     }
 
+    /// Whether it can place a row in time.
+    pub(crate) fn is_date_or_timestamp(&self) -> bool {
+        *self == TypeKind::Date || self.timestamp_precision().is_some()
+    }
+
     pub(crate) fn timestamp_precision(&self) -> Option<u8> {
         match self {
             TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision) => Some(*precision),

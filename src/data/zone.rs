@@ -5,6 +5,7 @@ use std::fmt::Write;
 use chrono::{LocalResult, Offset, TimeZone};
 use chrono_tz::{OffsetName, Tz};
 
+use super::TypeKind;
 use super::time::{Moment, SECONDS_PER_DAY};
 use crate::error::{Error, Result, quoted};
 
@@ -69,6 +70,11 @@ enum Rule {
 
 impl Zone {
     pub(crate) const UTC: Zone = Zone(Rule::Fixed(0));
+
+    /// The zone in which values of a type are read, if this is the local one: only instants have any.
+    pub(crate) fn of(self, kind: &TypeKind) -> Zone {
+        if let TypeKind::TimestampLtz(_) = kind { self } else { Zone::UTC }
+    }
 
     /// Reads `Asia/Seoul`, `UTC` or `GMT+07:00`.
     pub(crate) fn parse(name: &str) -> Result<Zone> {

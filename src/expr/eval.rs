@@ -49,7 +49,14 @@ impl Evaluation<'_> {
             Op::Column(index) => self.batch.columns[*index].clone(),
             Op::Call(callee) => {
                 let operands = expr.args.iter().map(|arg| self.operand(arg, needed)).collect::<Result<Vec<_>>>()?;
-                let args = Args { operands: &operands, rows: self.batch.rows, now: self.now, needed, skip_nulls: true };
+                let args = Args {
+                    operands: &operands,
+                    rows: self.batch.rows,
+                    now: self.now,
+                    arrivals: self.batch.arrivals.as_deref(),
+                    needed,
+                    skip_nulls: true,
+                };
                 (callee.kernel.run)(&args).map_err(|error| error.at(&callee.span))?
             }
             Op::And => self.connect(&expr.args, false, needed)?,

@@ -10,7 +10,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
-use crate::data::{ColumnBuilder, TextBuilder, TypeKind, Value, column};
+use crate::data::{Arrival, ColumnBuilder, TextBuilder, TypeKind, Value, column};
 use crate::error::{Error, Result};
 
 /// The longest string that a function may make.
@@ -79,6 +79,7 @@ pub struct Args<'a> {
     pub rows: usize,
     /// The processing time of the batch, in milliseconds since 1970.
     pub now: i64,
+    pub arrivals: Option<&'a [Arrival]>,
     pub(super) needed: Option<&'a BooleanBuffer>,
     pub(super) skip_nulls: bool,
 }

@@ -50,7 +50,7 @@ pub enum Op {
 pub struct Callee {
     pub name: String,
     kernel: Kernel,
-    span: Span,
+    pub span: Span,
 }
 
 impl PartialEq for Callee {

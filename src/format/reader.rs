@@ -148,6 +148,18 @@ impl Block {
         Some(DataPlace { column: None, ..self.place(start as usize)? })
     }
 
+    /// The line on which each of these rows starts. They are in rising order.
+    pub fn lines_of(&self, rows: &[usize]) -> Vec<u64> {
+        let (Ok(decoded), Some((_, first))) = (&self.decoded, &self.origin) else { return Vec::new() };
+        let starts = rows.iter().map_while(|row| decoded.starts.get(*row)).map(|start| *start as usize);
+        let lines = starts.scan((0, *first), |(counted, line), start| {
+            *line += count_lines(self.bytes.get(*counted..start).unwrap_or_default(), self.line_end);
+            *counted = start;
+            Some(*line)
+        });
+        lines.collect()
+    }
+
     pub fn damage(&self) -> Damage {
         let Ok(Decoded { tolerated, .. }) = &self.decoded else { return Damage::default() };
         let first = tolerated.first.as_ref().map(|fault| self.placed(fault));

@@ -49,6 +49,11 @@ impl Expiry {
         }
     }
 
+    /// No time is up before this.
+    pub fn earliest(&self) -> Option<i64> {
+        self.queue.keys().next().copied()
+    }
+
     /// The numbers whose time is up. They are forgotten.
     pub fn take_expired(&mut self, now: i64) -> Vec<u32> {
         let mut expired = Vec::new();

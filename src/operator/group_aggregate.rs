@@ -14,6 +14,7 @@ use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, RowKind, TypeKind,
 use crate::error::Result;
 use crate::expr::kinds_of;
 use crate::function::aggregate::Accumulator;
+use crate::function::aggregate::Retraction;
 use crate::plan::Aggregate;
 use crate::plan::graph::Delivery;
 
@@ -42,7 +43,7 @@ struct Observation {
 impl GroupAggregate {
     pub fn new(aggregate: &Aggregate, delivery: Delivery, retracts: bool) -> Result<Self> {
         let key_kinds = kinds_of(&aggregate.keys);
-        let (keys, groups) = (KeyTable::new(&key_kinds)?, Groups::new(aggregate, retracts));
+        let (keys, groups) = (KeyTable::new(&key_kinds)?, Groups::new(&aggregate.calls, Retraction::any_if(retracts)));
         let expiry = Expiry::new(aggregate.ttl.filter(|_| delivery != Delivery::Final));
         Ok(GroupAggregate {
             expiry,

@@ -1,4 +1,4 @@
-//! The state of all of a query's aggregates, for groups known by number. Both aggregate operators keep one.
+//! The state of all of a query's aggregates, for groups known by number.
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::BooleanBuffer;
@@ -6,8 +6,7 @@ use arrow_schema::DataType;
 
 use crate::data::{ChangeBatch, TypeKind, column};
 use crate::error::Result;
-use crate::function::aggregate::{Accumulator, AggregateCall, Changes};
-use crate::plan::Aggregate;
+use crate::function::aggregate::{Accumulator, AggregateCall, Changes, Retraction};
 
 pub struct Groups {
     calls: Vec<AggregateCall>,
@@ -17,9 +16,9 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn new(aggregate: &Aggregate, retracts: bool) -> Self {
-        let accumulators = aggregate.calls.iter().map(|call| call.accumulator(retracts)).collect();
-        Groups { calls: aggregate.calls.clone(), accumulators, rows: Vec::new() }
+    pub fn new(calls: &[AggregateCall], retraction: Retraction) -> Self {
+        let accumulators = calls.iter().map(|call| call.accumulator(retraction)).collect();
+        Groups { calls: calls.to_vec(), accumulators, rows: Vec::new() }
     }
 
     pub fn result_kinds(&self) -> impl Iterator<Item = &TypeKind> {
@@ -62,7 +61,7 @@ impl Groups {
         batch: &ChangeBatch,
         groups: &[u32],
         applies: Option<&BooleanBuffer>,
-        feed: fn(&mut Accumulator, Changes) -> Result<T>,
+        feed: impl Fn(&mut Accumulator, Changes) -> Result<T>,
     ) -> Result<Vec<T>> {
         // COUNT(*) has no argument, and so no NULL.
         let no_values: ArrayRef = new_null_array(&DataType::Null, 0);

@@ -5,7 +5,7 @@
 
 use arrow_array::Array;
 
-use super::{LateRows, NO_WATERMARK, StepContext};
+use super::{NO_WATERMARK, StepContext};
 use crate::data::time::ticks_to_millis;
 use crate::data::{Arrival, ChangeBatch, column};
 
@@ -24,7 +24,7 @@ pub fn add_deadlines(
     {
         if time < arrival.watermark {
             *watermark = arrival.watermark;
-            context.late.add(LateRows { rows: 1, shortfall: arrival.watermark - time });
+            context.late.count(*arrival, time);
         }
     }
     let deadlines = times.map(|time| time.saturating_add(reach)).collect();
@@ -33,13 +33,17 @@ pub fn add_deadlines(
 }
 
 /// Gives joined rows the watermark that either half was behind, less the join's delay, for the windows that follow.
-pub fn restore_arrivals(batch: ChangeBatch, watermarks: [usize; 2], delay: i64) -> ChangeBatch {
+pub fn restore_arrivals(batch: ChangeBatch, watermarks: [usize; 2], reach: [i64; 2], delay: i64) -> ChangeBatch {
     let sides = watermarks.map(|index| (batch.columns[index].nulls(), column::ints(&batch.columns[index])));
     let behind = |row: usize| {
         let known = sides.iter().filter(|(nulls, _)| nulls.is_none_or(|nulls| nulls.is_valid(row)));
         known.map(|(_, watermarks)| watermarks[row]).max().unwrap_or(NO_WATERMARK)
     };
-    let arrival = |row: usize| Arrival { watermark: behind(row).saturating_sub(delay), row: row as u32 };
+    let times = [0, 1].map(|side| (column::ints(&batch.columns[watermarks[side] - 1]), reach[side]));
+    let arrival = |row: usize| {
+        let (deadlines, reach) = times[usize::from(sides[0].1[row] != behind(row))];
+        Arrival::made(behind(row).saturating_sub(delay), deadlines[row].saturating_sub(reach), row)
+    };
     let arrivals =
         (0..batch.rows).any(|row| behind(row) != NO_WATERMARK).then(|| (0..batch.rows).map(arrival).collect());
     ChangeBatch { arrivals, ..batch }

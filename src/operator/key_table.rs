@@ -60,6 +60,11 @@ fn widen(hash: u32) -> u64 {
 
 type Bytes = SmallVec<[u8; 24]>;
 
+#[inline]
+fn find_bytes(ids: &HashTable<(u32, u32)>, keys: &[Bytes], hash: u32, key: &[u8]) -> Option<u32> {
+    ids.find(widen(hash), |(id, other)| *other == hash && keys[*id as usize][..] == *key).map(|(id, _)| *id)
+}
+
 enum Keys {
     /// No column: every row has the same key.
     Empty,
@@ -126,10 +131,7 @@ impl KeyTable {
             Keys::Bytes { ids, keys, hasher, codec } => {
                 let mut intern = |key: Option<&[u8]>| {
                     let hash = hasher.hash_one(key.unwrap_or_default()) as u32;
-                    let find = |key: &[u8]| {
-                        ids.find(widen(hash), |(id, other)| *other == hash && keys[*id as usize][..] == *key)
-                    };
-                    let known = key.map_or(*null, |key| find(key).map(|(id, _)| *id));
+                    let known = key.map_or(*null, |key| find_bytes(ids, keys, hash, key));
                     known.unwrap_or_else(|| {
                         let id = numbers.take();
                         store(keys, id, Bytes::from_slice(key.unwrap_or_default()));
@@ -146,6 +148,25 @@ impl KeyTable {
                 }
             }
         })
+    }
+
+    /// The id of each row's key, if it is known and has no NULL in it.
+    pub fn find(&self, columns: &[ArrayRef], rows: usize) -> Result<Vec<Option<u32>>> {
+        let mut found: Vec<Option<u32>> = match &self.keys {
+            Keys::Empty => vec![self.null; rows],
+            Keys::Ints { ids, .. } => column::ints(&columns[0]).iter().map(|key| ids.get(key).copied()).collect(),
+            Keys::Bytes { ids, keys, hasher, codec } => {
+                let find = |key: &[u8]| find_bytes(ids, keys, hasher.hash_one(key) as u32, key);
+                match codec {
+                    Some(codec) => codec.pack(columns, rows)?.iter().map(|row| find(row.data())).collect(),
+                    None => columns[0].as_string_view().bytes_iter().map(find).collect(),
+                }
+            }
+        };
+        for nulls in columns.iter().filter_map(|column| column.nulls()) {
+            (!nulls.inner()).set_indices().for_each(|row| found[row] = None);
+        }
+        Ok(found)
     }
 
     pub fn release(&mut self, id: u32) {

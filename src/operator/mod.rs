@@ -1,20 +1,25 @@
 //! The operators. Each is a state machine that is pushed to: it owns no thread and reads no clock.
 
+mod as_of;
 mod expiry;
 mod first_row;
 mod group_aggregate;
 mod groups;
+mod held_rows;
 mod interval_steps;
 mod join;
 mod key_table;
+mod late_rows;
 mod limit;
 mod materialize;
 mod normalize;
+mod over;
 mod pattern;
 mod per_window;
 mod rank;
 mod remember;
 mod row_steps;
+mod session;
 mod sort;
 mod steps;
 mod time_sort;
@@ -25,9 +30,9 @@ use crate::data::ChangeBatch;
 use crate::error::{Error, Result};
 use crate::plan::graph::Head;
 
+pub use late_rows::LateRows;
 pub use sort::SortKeys;
 pub use steps::{StepContext, run_steps};
-pub use window_steps::LateRows;
 
 /// Takes an operator's output. It may wait for the consumer, so an operator emits as it goes.
 pub type Emit<'a> = &'a mut dyn FnMut(ChangeBatch) -> Result<()>;
@@ -96,6 +101,9 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
         Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),
         Head::PerWindow(windows, head) => Box::new(per_window::PerWindow::new(windows.clone(), head.clone())),
         Head::FirstRow { keys, ttl } => Box::new(first_row::FirstRow::new(keys, *ttl)?),
+        Head::AsOf(stage) => as_of::create(stage)?,
+        Head::Session(stage) => session::create(stage)?,
+        Head::Over(stage) => over::create(stage)?,
         Head::Match(matcher) => pattern::create(matcher)?,
         Head::Join(join) => Box::new(join::Join::new(join)?),
         Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {

@@ -2,8 +2,7 @@
 
 use arrow_array::{Array, ArrayRef};
 
-use super::window_steps::{self, LateRows};
-use super::{Emit, interval_steps, row_steps};
+use super::{Emit, LateRows, interval_steps, row_steps, window_steps};
 use crate::catalog::Table;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::{Error, Result};
@@ -16,12 +15,11 @@ pub struct StepContext {
     pub late: LateRows,
     /// How many rows were dropped for a NULL in a NOT NULL column.
     pub rows_with_nulls: u64,
-    pub(super) last_late_row: Option<u32>,
 }
 
 impl StepContext {
     pub fn new(now: i64) -> Self {
-        StepContext { now, late: LateRows::default(), rows_with_nulls: 0, last_late_row: None }
+        StepContext { now, late: LateRows::default(), rows_with_nulls: 0 }
     }
 }
 
@@ -40,7 +38,16 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
         Step::Deadlines { time, precision, reach } => {
             interval_steps::add_deadlines(batch, *time, *precision, *reach, context)
         }
-        Step::Arrivals { watermarks, delay } => interval_steps::restore_arrivals(batch, *watermarks, *delay),
+        Step::Arrivals { watermarks, reach, delay } => {
+            interval_steps::restore_arrivals(batch, *watermarks, *reach, *delay)
+        }
+        Step::RequireTime(time, span) if batch.columns[*time].null_count() > 0 => {
+            let error = Error::invalid(format!("the time `{}` is NULL, so the row has no place in time", span.text()));
+            return Err(error
+                .at(span)
+                .hint("leave such rows out with WHERE in a subquery, or give them a time with COALESCE"));
+        }
+        Step::RequireTime(..) => batch,
         Step::ToChangelog(codes) => row_steps::to_changelog(batch, codes)?,
         Step::FromChangelog(codes, span) => row_steps::from_changelog(batch, codes, span)?,
         Step::Unnest { outer } => {

@@ -15,6 +15,7 @@ use super::{Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, column};
 use crate::error::Result;
 use crate::expr::kinds_of;
+use crate::function::aggregate::Retraction;
 use crate::plan::{Aggregate, Pane, Windows};
 
 /// The group of each key in a pane or a window.
@@ -68,7 +69,7 @@ impl Members {
 
 impl WindowAggregate {
     pub fn new(aggregate: &Aggregate, windows: Arc<Windows>, retracts: bool) -> Result<Self> {
-        let groups = Groups::new(aggregate, retracts);
+        let groups = Groups::new(&aggregate.calls, Retraction::any_if(retracts));
         Ok(WindowAggregate {
             windows,
             key_count: aggregate.keys.len(),

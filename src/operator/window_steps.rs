@@ -1,6 +1,5 @@
 //! The stateless half of windowing: which windows a row falls in, and whether it is too late for them.
 
-use arrow_array::{Array, ArrayRef};
 use arrow_buffer::BooleanBuffer;
 
 use super::{Emit, NO_WATERMARK, StepContext};
@@ -8,25 +7,6 @@ use crate::data::time::Moment;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::Result;
 use crate::plan::{Clock, Pane, Windows};
-
-/// The rows that came too far behind the watermark for a window, a join, a rank or a sort.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LateRows {
-    /// How many there were.
-    pub rows: u64,
-    /// How many milliseconds later the watermark would have had to run for none to be late.
-    pub shortfall: i64,
-}
-
-impl LateRows {
-    pub(crate) fn add(&mut self, other: LateRows) {
-        *self = LateRows { rows: self.rows + other.rows, shortfall: self.shortfall.max(other.shortfall) };
-    }
-}
-
-fn times<'a>(windows: &Windows, column: &'a ArrayRef) -> Result<&'a [i64]> {
-    if column.null_count() > 0 { Err(windows.null_time()) } else { Ok(column::ints(column)) }
-}
 
 /// The window function itself: each row once for each of its windows, late or not.
 pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit: Emit) -> Result<()> {
@@ -38,7 +18,7 @@ pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit:
         emit(part)
     };
     let (mut rows, mut bounds) = Default::default();
-    for (row, time) in times(windows, &batch.columns[time])?.iter().enumerate() {
+    for (row, time) in column::ints(&batch.columns[time]).iter().enumerate() {
         let Some(pane) = windows.pane_of(*time) else { continue };
         for end in (pane.first..=pane.last).step_by(windows.step as usize) {
             if Vec::len(&rows) == MAX_BATCH_ROWS {
@@ -65,7 +45,7 @@ pub fn assign_panes(
     let mut dropped = false;
     // The last watermark that was looked at, and the point up to which it closes windows.
     let mut closed = (NO_WATERMARK, i64::MIN);
-    for (row, value) in times(windows, &placing)?.iter().enumerate() {
+    for (row, value) in column::ints(&placing).iter().enumerate() {
         let mut pane = match by_time {
             true => windows.pane_of(*value),
             false => Some(windows.position(Moment::from_millis(*value))).map(|end| Pane { first: end, last: end }),
@@ -76,11 +56,7 @@ pub fn assign_panes(
             }
             pane = windows.after(whole, closed.1);
             if pane != Some(whole) {
-                // The copies that windows and grouping sets make of a row come together, and count as one.
-                let rows = u64::from(context.last_late_row.replace(arrival.row) != Some(arrival.row));
-                context
-                    .late
-                    .add(LateRows { rows, shortfall: arrival.watermark + 1 - windows.last_millisecond(whole.first) });
+                context.late.count(arrival, windows.last_millisecond(whole.first) - 1);
             }
         }
         dropped |= pane.is_none();

@@ -1,10 +1,13 @@
 //! Describes a plan for EXPLAIN. No option of a table is shown, so no secret is.
 
+use super::as_of::AsOfJoin;
+use super::over::{Edge, Over, OverCall, OverTiming};
 use super::timed::JoinTiming;
 use super::{Aggregate, JoinKind, Node, Plan, SortKey, Ttl};
 use crate::data::text::CellWriter;
 use crate::data::{ChangeBatch, Column, Zone};
 use crate::expr::{Expr, Op};
+use crate::function::aggregate::AggregateCall;
 
 /// The kinds of change that a node may emit besides inserts.
 #[derive(Clone, Copy, Default)]
@@ -27,9 +30,13 @@ impl Mode {
             Node::Rank(rank) if *rank.range.end() == 1 && !retracts && rank.clock(&plan.inputs[0]).is_some() => {
                 Mode { updates: true, deletes: false }
             }
-            Node::Scan(_) | Node::Rank(_) | Node::Sort(_) | Node::FromChangelog(..) => {
-                Mode { updates: true, deletes: true }
-            }
+            Node::AsOf(_) => inputs[0],
+            Node::Normalize { .. }
+            | Node::Scan(_)
+            | Node::Over(_)
+            | Node::Rank(_)
+            | Node::Sort(_)
+            | Node::FromChangelog(..) => Mode { updates: true, deletes: true },
             _ => passed,
         }
     }
@@ -50,7 +57,7 @@ pub fn explain(plan: &Plan, sink: Option<&str>, zone: Zone) -> Vec<[String; 2]> 
 }
 
 fn add_lines(plan: &Plan, depth: usize, zone: Zone, lines: &mut Vec<[String; 2]>) -> Mode {
-    let sides = if let Node::Join(_) = plan.node { ["left.", "right."] } else { [""; 2] };
+    let sides = if let Node::Join(_) | Node::AsOf(_) = plan.node { ["left.", "right."] } else { [""; 2] };
     let inputs = plan.inputs.iter().zip(sides);
     let names: Vec<String> = inputs
         .flat_map(|(input, side)| column_names(input).into_iter().map(move |name| format!("{side}{name}")))
@@ -123,7 +130,27 @@ impl Words {
             }
             Node::Filter(condition) => format!("Filter {}", self.expr(condition)),
             Node::Expand(copies) => format!("Expand into {} grouping sets", copies.len()),
-            Node::Window { windows, time } => format!("{:?} windows on {}", windows.kind, self.names[*time]),
+            Node::Window { windows, time, partition } => format!(
+                "{:?} windows on {}{}",
+                windows.kind,
+                self.names[*time],
+                part("for each", self.columns(partition))
+            ),
+            Node::RequireTime(time, _) => format!("Check that {} is not NULL", self.names[*time]),
+            Node::AsOf(AsOfJoin { outer, keys, conditions, versioning }) => {
+                let keys = keys[0].iter().zip(&keys[1]).map(|(a, b)| format!("({} = {})", self.expr(a), self.expr(b)));
+                let on = part(
+                    "on",
+                    keys.chain(conditions.iter().map(|condition| self.expr(condition)))
+                        .collect::<Vec<_>>()
+                        .join(" AND "),
+                );
+                let kind = if *outer { "Left" } else { "Inner" };
+                match versioning {
+                    Some(it) => format!("{kind} temporal join as of {}{on}{}", self.names[it.times[0]], ttl(&[it.ttl])),
+                    None => format!("{kind} lookup join{on}"),
+                }
+            }
             Node::Unnest { list, outer } => {
                 format!("{} {}", if *outer { "Left unnest" } else { "Unnest" }, self.expr(list))
             }
@@ -146,6 +173,7 @@ impl Words {
                 let clauses = part("for each", self.columns(&rank.partition)) + &part("by", self.order(&rank.keys));
                 format!("{:?}{}{clauses}{}", rank.function, part("places", places), ttl(&[rank.ttl]))
             }
+            Node::Over(over) => self.over(over, &plan.inputs[0]),
             Node::Match(pattern) => pattern.describe(&self.names),
             Node::Union => "Union all".into(),
             Node::Sort(sort) => {
@@ -159,12 +187,37 @@ impl Words {
         }
     }
 
-    fn aggregate(&self, Aggregate { keys, calls, window, ttl: time_to_live, .. }: &Aggregate) -> String {
-        let calls = calls.iter().map(|call| {
-            let (distinct, filter) = (if call.distinct { "DISTINCT " } else { "" }, self.list(call.filter.as_slice()));
-            let args = if call.args.is_empty() { "*".into() } else { self.list(&call.args) };
-            format!("{}({distinct}{args}){}", call.name, part("FILTER", filter))
+    fn call(&self, call: &AggregateCall) -> String {
+        let (distinct, filter) = (if call.distinct { "DISTINCT " } else { "" }, self.list(call.filter.as_slice()));
+        let args = if call.args.is_empty() { "*".into() } else { self.list(&call.args) };
+        format!("{}({distinct}{args}){}", call.name, part("FILTER", filter))
+    }
+
+    fn over(&self, over: &Over, input: &Plan) -> String {
+        let edge = |edge| match edge {
+            Edge::Unbounded => "unbounded".into(),
+            Edge::Rows(by) => format!("row {by:+}"),
+            Edge::Range(by) => format!("value {by:+}"),
+            Edge::RealRange(by) => format!("value {by:+}"),
+        };
+        let calls = over.calls.iter().map(|call| match call {
+            OverCall::Aggregate(call, frame) => {
+                format!("{} from {} to {}", self.call(call), edge(frame.start), edge(frame.end))
+            }
+            OverCall::Shift(value, by) => format!("{} at {}", self.expr(value), edge(Edge::Rows(*by))),
+            OverCall::Place(function) => format!("{function:?}"),
         });
+        let (timing, ttl) = match over.timing(input) {
+            OverTiming::InTime(_) => ("in time", ttl(&[over.ttl])),
+            OverTiming::AtEnd => ("at the end", String::new()),
+            OverTiming::Revised => ("with revisions", ttl(&[over.ttl])),
+        };
+        let clauses = part("for each", self.columns(&over.partition)) + &part("by", self.order(&over.keys));
+        format!("Over {timing}: {}{clauses}{ttl}", commas(calls))
+    }
+
+    fn aggregate(&self, Aggregate { keys, calls, window, ttl: time_to_live, .. }: &Aggregate) -> String {
+        let calls = calls.iter().map(|call| self.call(call));
         let last = match window {
             Some(window) => format!(" in {:?} windows on {}", window.windows.kind, self.names[window.column]),
             None => ttl(&[*time_to_live]),

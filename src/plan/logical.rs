@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Windows;
+use super::as_of::AsOfJoin;
+use super::over::{Over, OverCall, OverTiming};
 use super::pattern::Match;
 use crate::catalog::{SourceTraits, Table};
-use crate::data::{Column, RowKind, SqlType, TypeKind, Value};
+use crate::data::{Column, RowKind, SqlType, Value};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
@@ -83,6 +85,8 @@ pub enum Node {
     Window {
         windows: Arc<Windows>,
         time: usize,
+        /// Only sessions have one.
+        partition: Vec<usize>,
     },
     /// Emits each row once for each element of a list, with the element and its position added. An integer stands
     /// for the numbers up to it. With `outer`, a row that has no element gets NULLs.
@@ -93,8 +97,11 @@ pub enum Node {
     /// Emits the keys, then the results, then the three window columns if it has windows.
     Aggregate(Aggregate),
     Join(Join),
+    AsOf(AsOfJoin),
     /// Emits the rows whose rank is in range, with the rank added if it is numbered.
     Rank(Rank),
+    /// Emits each row with a column added for each call.
+    Over(Over),
     /// MATCH_RECOGNIZE. Its columns are all its own.
     Match(Box<Match>),
     Union,
@@ -113,6 +120,8 @@ pub enum Node {
     ToChangelog(Vec<(RowKind, String)>),
     /// Takes the last column off each row, and gives the row the kind that has that code.
     FromChangelog(Vec<(RowKind, String)>, Span),
+    /// Fails on a NULL in this column, which the span names.
+    RequireTime(usize, Span),
     /// Fails on a NULL in a column of this table that is NOT NULL, or else drops and counts the row.
     Enforce {
         table: Arc<Table>,
@@ -128,6 +137,15 @@ pub struct Scan {
     /// Positions among the table's physical columns.
     pub columns: Vec<usize>,
     pub event_time: Option<EventTime>,
+}
+
+impl Scan {
+    /// The columns of the primary key, among all the table's physical ones.
+    pub fn key(&self) -> Vec<usize> {
+        let physical_before =
+            |column: &usize| self.table.columns[..*column].iter().filter(|it| it.computed.is_none()).count();
+        self.table.primary_key.iter().map(physical_before).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -162,6 +180,8 @@ pub struct WindowGrouping {
     pub column: usize,
     /// Whether that column is the row's time, which stands for all of its windows, or the end of one window.
     pub by_time: bool,
+    /// The column of a session's start, which its end does not tell.
+    pub start: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,11 +220,17 @@ pub struct Join {
     pub span: Span,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct SortKey {
     pub column: usize,
     pub descending: bool,
     pub nulls_first: bool,
+}
+
+impl SortKey {
+    pub fn ascending(column: usize) -> SortKey {
+        SortKey { column, descending: false, nulls_first: true }
+    }
 }
 
 #[derive(Clone)]
@@ -270,7 +296,10 @@ impl Plan {
             Node::Join(join) => {
                 any_updating || (join.kind.keeps_unmatched().contains(&true) && join.timing(&inputs).is_none())
             }
-            Node::Rank(rank) if rank.windows(&inputs[0]).is_some() => false,
+            Node::AsOf(_) => inputs[0].updating,
+            Node::Normalize { .. } => true,
+            Node::Over(over) => over.timing(&inputs[0]) == OverTiming::Revised,
+            Node::Rank(rank) if rank.windows(&inputs[0]).is_some() || rank.as_over(&inputs[0]).is_some() => false,
             // Without an end to the ranks or the rows, these two wait for their input's final rows if they can.
             Node::Rank(rank) => !rank.keeps_first(&inputs[0]) && (rank.has_end() || !bounded),
             Node::Sort(sort) => sort.count.is_some() || (any_updating && !bounded),
@@ -285,16 +314,26 @@ impl Plan {
     pub fn rebuilt(self) -> Plan {
         let Plan { node, inputs, mut fields, .. } = self;
         let timing = if let Node::Join(join) = &node { join.timing(&inputs) } else { None };
+        let of_over = match &node {
+            Node::Over(over) => Some(over.fields(&inputs[0])),
+            Node::Rank(rank) => rank.as_over(&inputs[0]).map(|over| over.fields(&inputs[0])),
+            _ => None,
+        };
         for (index, field) in fields.iter_mut().enumerate() {
             let source = match &node {
                 Node::Project(columns) => Field::of("", &columns[index], &inputs[0].fields),
                 Node::Filter(_) => inputs[0].fields[index].clone(),
+                _ if let Some(of_over) = &of_over => of_over[index].clone(),
                 Node::Rank(rank) if rank.keeps_first(&inputs[0]) && index < inputs[0].fields.len() => {
                     Field { window: None, ..inputs[0].fields[index].clone() }
                 }
-                Node::Rank(rank) if rank.windows(&inputs[0]).is_some() => {
-                    inputs[0].fields.get(index).filter(|field| field.window.is_some()).unwrap_or(field).clone()
-                }
+                Node::Rank(rank) if rank.windows(&inputs[0]).is_some() => inputs[0]
+                    .fields
+                    .get(index)
+                    .filter(|field| field.window.is_some())
+                    .cloned()
+                    .unwrap_or(field.without_time()),
+                Node::Rank(_) => field.without_time(),
                 Node::Join(join) => timing
                     .as_ref()
                     .and_then(|timing| join.timed_field(&inputs, timing, index))
@@ -328,6 +367,13 @@ impl Plan {
         columns.extend(exprs.into_iter().map(|expr| (String::new(), expr)));
         let added = width..columns.len();
         (self.project(columns), added)
+    }
+
+    /// The column of each expression. One that is not a column already is added.
+    pub fn with_columns(self, exprs: Vec<Expr>) -> (Plan, Vec<usize>) {
+        let computed: Vec<Expr> = exprs.iter().filter(|expr| expr.as_column().is_none()).cloned().collect();
+        let (plan, mut added) = self.extend(computed);
+        (plan, exprs.iter().filter_map(|expr| expr.as_column().or_else(|| added.next())).collect())
     }
 
     /// Keeps these columns, in this order.
@@ -369,11 +415,21 @@ impl Plan {
         self.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
     }
 
+    /// Fails on a row whose time is NULL, which has no place in a window or an order. A watermark has seen to that.
+    pub fn with_known_time(self, column: usize, span: &Span) -> Plan {
+        let Field { clock, ty, .. } = &self.fields[column];
+        if *clock != Clock::EndOfInput || !ty.nullable {
+            self
+        } else {
+            self.then(Node::RequireTime(column, span.clone()))
+        }
+    }
+
     /// What releases rows in the order of a column. Fails if nothing ever would. `span` is where the query names the
     /// column, and `waiter` is what would wait, such as "its windows".
     pub fn clock_of(&self, column: usize, span: &Span, waiter: &str) -> Result<Clock> {
         let (Field { clock, ty, .. }, name) = (&self.fields[column], span.text());
-        if ty.kind.timestamp_precision().is_none() && ty.kind != TypeKind::Date {
+        if !ty.kind.is_date_or_timestamp() {
             let error = Error::invalid(format!("expected a timestamp, but `{name}` is {}", ty.kind)).at(span);
             return Err(error.hint("convert it in a computed column or a subquery, with CAST or TO_TIMESTAMP_LTZ"));
         }
@@ -389,12 +445,14 @@ impl Plan {
 
     /// The first operator that makes the output update: what it is, and where.
     pub fn cause_of_updates(&self) -> Option<(&'static str, &Span)> {
-        let below = self.inputs.iter().find_map(Plan::cause_of_updates);
+        let passed_on = if let Node::AsOf(_) = self.node { &self.inputs[..1] } else { &self.inputs };
+        let below = passed_on.iter().find_map(Plan::cause_of_updates);
         let own = match &self.node {
             Node::Scan(scan) => Some(("changelog table", &scan.table.name.span)),
             Node::Aggregate(aggregate) => Some(("GROUP BY", &aggregate.span)),
             Node::Join(join) => Some(("join or subquery", &join.span)),
             Node::Rank(rank) => Some(("ranking", &rank.span)),
+            Node::Over(over) => Some(("OVER that is not ordered by time", &over.span)),
             Node::Sort(sort) => Some(("ORDER BY with LIMIT", &sort.span)),
             Node::FromChangelog(_, span) => Some(("FROM_CHANGELOG", span)),
             _ => None,
@@ -416,6 +474,8 @@ impl Node {
             Node::Values(rows) | Node::Expand(rows) => rows.iter_mut().flatten().collect(),
             Node::Project(exprs) | Node::Join(Join { conditions: exprs, .. }) => exprs.iter_mut().collect(),
             Node::Filter(expr) | Node::Unnest { list: expr, .. } => vec![expr],
+            Node::Over(over) => over.calls.iter_mut().flat_map(OverCall::inputs_mut).collect(),
+            Node::AsOf(join) => join.keys.iter_mut().flatten().chain(&mut join.conditions).collect(),
             Node::Match(pattern) => pattern.exprs_mut(),
             Node::Aggregate(Aggregate { keys, calls, .. }) => {
                 keys.iter_mut().chain(calls.iter_mut().flat_map(|call| call.inputs_mut())).collect()
@@ -427,9 +487,13 @@ impl Node {
     /// The input columns that the node names by position.
     pub fn positions_mut(&mut self) -> Vec<&mut usize> {
         match self {
-            Node::Window { time, .. } => vec![time],
-            Node::Aggregate(Aggregate { window, .. }) => window.iter_mut().map(|window| &mut window.column).collect(),
-            Node::Rank(Rank { partition, keys, .. }) => {
+            Node::Window { time, partition, .. } => partition.iter_mut().chain([time]).collect(),
+            Node::RequireTime(time, _) => vec![time],
+            Node::AsOf(join) => join.versioning.iter_mut().flat_map(|versioning| &mut versioning.times).collect(),
+            Node::Aggregate(Aggregate { window, .. }) => {
+                window.iter_mut().flat_map(|window| window.start.iter_mut().chain([&mut window.column])).collect()
+            }
+            Node::Rank(Rank { partition, keys, .. }) | Node::Over(Over { partition, keys, .. }) => {
                 partition.iter_mut().chain(keys.iter_mut().map(|key| &mut key.column)).collect()
             }
             Node::Sort(Sort { keys, .. }) => keys.iter_mut().map(|key| &mut key.column).collect(),

@@ -1,12 +1,16 @@
 //! From a syntax tree to a job graph: bind names, optimise, and cut the plan into stages. No I/O, no threads.
 
+pub mod as_of;
 mod bind;
+mod current_watermark;
 mod explain;
 mod filters;
 pub mod graph;
+mod join_keys;
 mod logical;
 mod optimize;
 mod order;
+pub mod over;
 pub mod pattern;
 mod timed;
 mod windows;

@@ -1,4 +1,4 @@
-//! The arithmetic of TUMBLE, HOP and CUMULATE.
+//! The arithmetic of TUMBLE, HOP and CUMULATE, and the axis that SESSION shares with them.
 //!
 //! A window is known by its end on an axis: the local clock less the offset, in milliseconds or, for calendar
 //! windows, in months. The ends of one row's windows are evenly spaced, so two numbers name them all.
@@ -6,7 +6,7 @@
 use super::logical::{Bound, Clock, Field};
 use crate::data::time::Moment;
 use crate::data::{TypeKind, Zone};
-use crate::error::{Error, Span};
+
 use crate::sql::ast::WindowKind;
 
 /// A run of windows that a row counts in, by the ends of the first and the last.
@@ -21,6 +21,7 @@ pub struct Windows {
     pub kind: WindowKind,
     /// From one end to the next.
     pub step: i64,
+    /// Or a session's gap.
     pub size: i64,
     pub offset: i64,
     pub in_months: bool,
@@ -29,8 +30,6 @@ pub struct Windows {
     pub time: TypeKind,
     /// UTC, unless that column holds instants.
     pub zone: Zone,
-    /// The time column's name in the query.
-    pub span: Span,
 }
 
 impl PartialEq for Windows {
@@ -66,6 +65,12 @@ impl Windows {
         (if self.in_months { wall.months() } else { wall.millis() }) - self.offset
     }
 
+    /// Where a stored time falls.
+    #[inline]
+    pub fn position_of(&self, stored: i64) -> i64 {
+        self.position(self.zone.wall_clock(Moment::from_stored(stored, &self.time)))
+    }
+
     /// The local clock at a point of the axis.
     #[inline]
     fn wall_millis(&self, position: i64) -> i64 {
@@ -73,16 +78,17 @@ impl Windows {
         if self.in_months { Moment::from_months(position).map_or(0, Moment::millis) } else { position }
     }
 
-    /// The windows that a stored time falls in. A HOP with gaps may have none.
+    /// The windows that a stored time falls in. A HOP with gaps may have none, and sessions are not known by it.
     #[inline]
     pub fn pane_of(&self, stored: i64) -> Option<Pane> {
-        let at = self.position(self.zone.wall_clock(Moment::from_stored(stored, &self.time)));
+        let at = self.position_of(stored);
         let stepped = at - at.rem_euclid(self.step);
         match self.kind {
             WindowKind::Tumble => Some(Pane { first: stepped + self.size, last: stepped + self.size }),
             WindowKind::Hop => {
                 self.after(Pane { first: stepped + self.size % self.step, last: stepped + self.size }, at)
             }
+            WindowKind::Session => None,
             WindowKind::Cumulate => {
                 Some(Pane { first: stepped + self.step, last: at - at.rem_euclid(self.size) + self.size })
             }
@@ -115,17 +121,11 @@ impl Windows {
         self.zone.last_instant(Moment::from_millis(self.wall_millis(end) - 1)).millis()
     }
 
-    /// The values of the three window columns.
+    /// The values of the three window columns. A session's start is not known by its end.
     #[inline]
     pub fn bounds(&self, end: i64) -> [i64; 3] {
         let start =
             if self.kind == WindowKind::Cumulate { end - 1 - (end - 1).rem_euclid(self.size) } else { end - self.size };
         [self.wall_millis(start), self.wall_millis(end), self.last_millisecond(end)]
-    }
-
-    pub fn null_time(&self) -> Error {
-        Error::invalid(format!("the time `{}` is NULL, so the row falls in no window", self.span.text()))
-            .at(&self.span)
-            .hint("leave such rows out with WHERE in a subquery, or give them a time with COALESCE")
     }
 }

@@ -1,4 +1,4 @@
-//! Chooses the split that gives the next chunk, and keeps each split's watermark.
+//! Chooses the split that gives the next chunk.
 //!
 //! The choice is the split whose watermark is lowest, which keeps few windows open. It goes only by what was known
 //! a fixed number of chunks ago, so over files it is the same on every run and at every parallelism.
@@ -7,8 +7,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::task::Waker;
 use std::time::Instant;
 
+use super::watermarks::{SplitWatermarks, Timeline};
 use crate::connector::{Chunk, Poll, Split};
-use crate::operator::{END_OF_INPUT, NO_WATERMARK};
+use crate::operator::NO_WATERMARK;
 
 /// How old the knowledge behind a choice is, in chunks. No more than this many may be unsettled.
 pub const LAG: usize = 64;
@@ -17,7 +18,7 @@ const FIRST_QUEUE: usize = 2;
 
 pub struct Source {
     pub splits: Vec<Box<dyn Split>>,
-    pub has_watermark: bool,
+    pub timeline: Option<Timeline>,
     /// Whether it is read to its end before the others.
     pub goes_first: bool,
 }
@@ -27,8 +28,6 @@ struct SplitState {
     split: Option<Box<dyn Split>>,
     source: usize,
     queue: usize,
-    /// After its last settled chunk.
-    watermark: i64,
     dealt: u64,
     /// The watermark as it was known `LAG` chunks ago, how many of its chunks that covers, and its rise for each.
     known: (i64, u64, i64),
@@ -52,7 +51,7 @@ pub struct Dealt {
 #[derive(Clone, Copy)]
 pub struct Ticket {
     pub source: usize,
-    split: usize,
+    pub split: usize,
     is_last: bool,
 }
 
@@ -60,17 +59,17 @@ pub enum Deal {
     Chunk(Dealt),
     /// Nothing is ready. Something will be at this time, or else when the waker is called.
     Wait(Option<Instant>),
+    /// Nothing is ready, but a split has gone idle, which may move the watermark.
+    Idled,
     Exhausted,
 }
 
 pub struct Dealer {
     splits: Vec<SplitState>,
-    has_watermark: Vec<bool>,
+    pub watermarks: SplitWatermarks,
     /// Splits without a watermark and those with one, which take turns, and the splits that go first.
     queues: [BTreeSet<Turn>; 3],
     last_queue: usize,
-    /// For each source, its splits that have not ended, by watermark.
-    open: Vec<BTreeSet<(i64, usize)>>,
     /// The split and watermark of each settled chunk that the choice does not yet go by.
     news: VecDeque<(usize, i64)>,
     unknown_chunks: usize,
@@ -78,24 +77,14 @@ pub struct Dealer {
 
 impl Dealer {
     pub fn new(sources: Vec<Source>) -> Dealer {
-        let (splits, has_watermark, queues, open, news) = Default::default();
-        let mut dealer = Dealer { splits, has_watermark, queues, last_queue: 1, open, news, unknown_chunks: 0 };
-        for (source, Source { splits, has_watermark, goes_first }) in sources.into_iter().enumerate() {
-            let queue = if goes_first { FIRST_QUEUE } else { usize::from(has_watermark) };
-            dealer.has_watermark.push(has_watermark);
-            dealer.open.push(BTreeSet::new());
+        let (splits, watermarks, queues, news) = Default::default();
+        let mut dealer = Dealer { splits, watermarks, queues, last_queue: 1, news, unknown_chunks: 0 };
+        for (source, Source { splits, timeline, goes_first }) in sources.into_iter().enumerate() {
+            let queue = if goes_first { FIRST_QUEUE } else { usize::from(timeline.is_some()) };
+            dealer.watermarks.add_source(timeline, splits.len());
             for split in splits {
-                let number = dealer.splits.len();
-                let state = SplitState {
-                    split: Some(split),
-                    source,
-                    queue,
-                    watermark: NO_WATERMARK,
-                    dealt: 0,
-                    known: (NO_WATERMARK, 0, 0),
-                };
-                dealer.queues[queue].insert(state.turn(number));
-                dealer.open[source].insert((NO_WATERMARK, number));
+                let state = SplitState { split: Some(split), source, queue, dealt: 0, known: (NO_WATERMARK, 0, 0) };
+                dealer.queues[queue].insert(state.turn(dealer.splits.len()));
                 dealer.splits.push(state);
             }
         }
@@ -122,18 +111,24 @@ impl Dealer {
                 state.known = (watermark, chunks + 1, rise);
             });
         }
-        let mut soonest: Option<Instant> = None;
+        let (mut soonest, mut idled) = (None, false);
         for queue in [FIRST_QUEUE, 1 - self.last_queue, self.last_queue] {
             let ready = self.queues[queue].iter().find_map(|(_, _, number)| {
-                match self.splits[*number].split.as_mut()?.poll(waker) {
-                    Poll::Ready { chunk, is_last } => Some((*number, chunk, is_last)),
-                    Poll::NotBefore(time) => {
-                        soonest.replace(soonest.map_or(time, |soonest| soonest.min(time))).and(None)
-                    }
+                let due = match self.splits[*number].split.as_mut()?.poll(waker) {
+                    Poll::Ready { chunk, is_last } => return Some((*number, chunk, is_last)),
+                    Poll::NotBefore(time) => Some(time),
                     Poll::Waiting => None,
+                };
+                let idle_at = self.watermarks.idle_at(*number);
+                if idle_at.is_some_and(|time| time <= Instant::now()) {
+                    self.watermarks.set_idle(*number);
+                    idled = true;
                 }
+                soonest = [soonest, due, idle_at].into_iter().flatten().min();
+                None
             });
             if let Some((split, chunk, is_last)) = ready {
+                self.watermarks.dealt(split);
                 self.update(split, |state| {
                     state.dealt += 1;
                     state.split.take_if(|_| is_last);
@@ -145,32 +140,18 @@ impl Dealer {
                 });
             }
         }
-        if self.queues.iter().all(BTreeSet::is_empty) { Deal::Exhausted } else { Deal::Wait(soonest) }
+        match self.queues.iter().all(BTreeSet::is_empty) {
+            true => Deal::Exhausted,
+            false if idled => Deal::Idled,
+            false => Deal::Wait(soonest),
+        }
     }
 
     /// Notes the highest watermark among a chunk's rows, and gives its split's watermark before them.
     pub fn settle(&mut self, ticket: Ticket, highest: i64) -> i64 {
-        let (state, open) = (&mut self.splits[ticket.split], &mut self.open[ticket.source]);
-        let before = state.watermark;
-        state.watermark = before.max(highest);
-        open.remove(&(before, ticket.split));
-        open.extend((!ticket.is_last).then_some((state.watermark, ticket.split)));
-        self.news.push_back((ticket.split, state.watermark));
+        let [before, after] = self.watermarks.settle(ticket.split, highest, ticket.is_last);
+        self.news.push_back((ticket.split, after));
         before
-    }
-
-    /// The lowest watermark among a source's splits that have not ended.
-    pub fn watermark(&self, source: usize) -> i64 {
-        self.open[source].first().map_or(END_OF_INPUT, |(watermark, _)| *watermark)
-    }
-
-    /// The watermark to show a user.
-    pub fn lowest_watermark(&self) -> Option<i64> {
-        let marked = (0..self.open.len()).filter(|source| self.has_watermark[*source]);
-        marked
-            .map(|source| self.watermark(source))
-            .min()
-            .filter(|lowest| ![NO_WATERMARK, END_OF_INPUT].contains(lowest))
     }
 
     /// Lets go of whatever the splits hold, such as a pipe.

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::Metrics;
 use super::dealer::{Dealer, LAG, Source};
+use super::late_log::{LateLog, Origin};
 use super::scheduler::{Consumer, Scheduler, Subtask};
+use super::watermarks::Timeline;
 use super::worker::{Route, Shared, State};
 use crate::catalog::Settings;
 use crate::connector::{self, Reading, Sink, Split};
@@ -61,14 +63,20 @@ impl JobSpec {
             sources.push(match &stage.head {
                 Head::Scan(scan) => {
                     let reading = Reading { table: &scan.table, columns: &scan.columns, settings };
-                    Source {
-                        splits: (connector::source_of(&scan.table)?.open)(&reading)?,
-                        has_watermark: scan.event_time.is_some(),
-                        goes_first: false,
-                    }
+                    let timeline = scan.event_time.as_ref().map(|event| Timeline {
+                        origin: Origin {
+                            table: scan.table.name.text.clone(),
+                            file: None,
+                            zone: settings.zone().of(&event.time.ty.kind),
+                        },
+                        delay: event.delay.unwrap_or(0),
+                        idle_timeout: reading.idle_timeout(),
+                        circle: graph.reach_of_watermark(index),
+                    });
+                    Source { splits: (connector::source_of(&scan.table)?.open)(&reading)?, timeline, goes_first: false }
                 }
                 Head::Values(rows, kinds) => {
-                    Source { splits: vec![values(rows, kinds)?], has_watermark: false, goes_first: false }
+                    Source { splits: vec![values(rows, kinds)?], timeline: None, goes_first: false }
                 }
                 Head::SharedScan(first) => {
                     source_stages.iter_mut().filter(|stages| stages[0] == *first).for_each(|stages| stages.push(index));
@@ -83,8 +91,9 @@ impl JobSpec {
             |source: &Source| source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX);
         let largest = sources.iter().map(size).max().unwrap_or(0);
         for (source, stages) in sources.iter_mut().zip(&source_stages) {
-            source.goes_first =
-                size(source) < largest / 2 && stages.iter().all(|stage| graph.is_held_by_a_join(*stage));
+            source.goes_first = size(source) < largest / 2
+                && stages.iter().all(|stage| graph.is_held_by_a_join(*stage))
+                || stages.iter().all(|stage| graph.is_awaited(*stage));
         }
         let splits = || sources.iter().flat_map(|source| &source.splits);
         let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();
@@ -124,13 +133,14 @@ impl JobSpec {
     }
 
     /// There is a sink for each of the job's plans.
-    pub fn start(self, sinks: Vec<Box<dyn Sink>>) -> Result<Job> {
+    pub fn start(self, sinks: Vec<Box<dyn Sink>>, late: LateLog) -> Result<Job> {
         let encoders: Vec<_> = sinks.iter().map(|sink| sink.encoder()).collect();
         let (subtasks, ranges) = self.subtasks(sinks)?;
         let JobSpec { graph, sources, source_stages, bytes_total, workers } = self;
-        let ticks = graph.follows_the_clock();
+        let (ticks, needs_arrivals) = (graph.follows_the_clock(), graph.needs_arrivals());
         let keys: Vec<usize> = graph.stages.iter().map(|stage| stage.partition_keys.unwrap_or(0)).collect();
-        let routes = graph.stages.into_iter().map(|stage| Route {
+        let routes = graph.stages.into_iter().zip(needs_arrivals).map(|(stage, needs_arrivals)| Route {
+            needs_arrivals,
             event_time: if let Head::Scan(scan) = stage.head { scan.event_time } else { None },
             steps: stage.steps,
             targets: stage.consumer.map_or(0..0, |consumer| ranges[consumer].clone()),
@@ -139,7 +149,7 @@ impl JobSpec {
             encoder: (stage.consumer == Some(keys.len() - 1)).then(|| encoders[stage.port].clone()).flatten(),
         });
         let routes: Vec<Route> = routes.collect();
-        let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, LAG.min(2 * workers + 2), ticks);
+        let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, late, LAG.min(2 * workers + 2), ticks);
         scheduler.metrics.bytes_total = bytes_total;
         let state =
             Mutex::new(State { scheduler, active: Vec::new(), sleepers: 0, workers, deadline: None, ending: None });
@@ -191,10 +201,12 @@ impl Job {
     /// The job's progress now.
     pub fn metrics(&self) -> Metrics {
         let state = self.shared.lock();
-        let Scheduler { metrics, dealer, subtasks, .. } = &state.scheduler;
+        let Scheduler { metrics, dealer, subtasks, late, .. } = &state.scheduler;
         Metrics {
             elapsed: if state.workers > 0 { self.shared.started.elapsed() } else { metrics.elapsed },
-            watermark: dealer.lowest_watermark(),
+            watermark: dealer.watermarks.lowest(),
+            quiet_split: dealer.watermarks.quiet_split(),
+            late: late.totals(),
             next_window_close: subtasks.iter().filter_map(|subtask| subtask.next_window_close).min(),
             state_bytes: subtasks.iter().map(|subtask| subtask.state_bytes).sum(),
             ..metrics.clone()

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::QuietSplit;
 use crate::format::Damage;
-use crate::operator::{LateRows, StepContext};
+use crate::operator::LateRows;
 
 /// A job's progress at one moment.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Metrics {
     pub bytes_total: Option<u64>,
     /// The lowest watermark among sources that have one and have not ended, in milliseconds since 1970.
     pub watermark: Option<i64>,
+    /// The split that holds that watermark back, if it has nothing to read.
+    pub quiet_split: Option<QuietSplit>,
     /// The last millisecond of the earliest window that is open and has rows.
     pub next_window_close: Option<i64>,
     /// Roughly how much memory the operators' state takes.
@@ -30,11 +33,4 @@ pub struct Metrics {
     pub rows_with_nulls: u64,
     /// Bad data that was let pass.
     pub damage: Damage,
-}
-
-impl Metrics {
-    pub(super) fn add_losses(&mut self, context: &StepContext) {
-        self.late.add(context.late);
-        self.rows_with_nulls += context.rows_with_nulls;
-    }
 }

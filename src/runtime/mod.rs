@@ -7,10 +7,14 @@
 mod dealer;
 mod exchange;
 mod job;
+mod late_log;
 mod metrics;
 mod scheduler;
 mod source_work;
+mod watermarks;
 mod worker;
 
 pub use job::{Ending, Job, JobSpec};
+pub use late_log::{LateLog, LateRow};
 pub use metrics::Metrics;
+pub use watermarks::QuietSplit;

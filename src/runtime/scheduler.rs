@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use super::Metrics;
 use super::dealer::{Deal, Dealer, Dealt};
+use super::late_log::LateLog;
 use super::source_work::SourceWork;
 use crate::connector::Sink;
-use crate::data::{ChangeBatch, time};
+use crate::data::{Arrival, ChangeBatch, time};
 use crate::error::Error;
-use crate::operator::{END_OF_INPUT, NO_WATERMARK, Operator};
+use crate::operator::{END_OF_INPUT, NO_WATERMARK, Operator, StepContext};
 
 /// How often a job with processing-time windows looks at the clock while no row arrives.
 const TICK: Duration = Duration::from_millis(20);
@@ -74,6 +75,8 @@ pub struct Subtask {
     pub lane: usize,
     inbox: VecDeque<Slot>,
     next_chunk: u64,
+    /// That of its output, after the last chunk.
+    pub watermark: i64,
     pub state_bytes: usize,
     pub next_window_close: Option<i64>,
 }
@@ -89,6 +92,7 @@ impl Subtask {
             lane: 0,
             inbox,
             next_chunk: 0,
+            watermark: NO_WATERMARK,
             state_bytes: 0,
             next_window_close: None,
         }
@@ -99,8 +103,8 @@ enum Phase {
     Busy,
     /// A chunk with no work only moves time on.
     Decoded(Option<Box<SourceWork>>),
-    /// With its split's watermark before it.
-    Settled(Box<SourceWork>, i64),
+    /// With what is known of how its first row arrives.
+    Settled(Box<SourceWork>, Arrival),
 }
 
 struct Flight {
@@ -120,7 +124,7 @@ pub struct Task {
 pub enum Work {
     Decode(Dealt),
     Settle(Box<SourceWork>),
-    Steps(Box<SourceWork>, i64),
+    Steps(Box<SourceWork>, Arrival),
     /// With the watermark if these are the chunk's last parts.
     Consume(Consumer, Vec<Part>, Option<Watermarks>),
 }
@@ -129,6 +133,7 @@ pub struct Scheduler {
     pub dealer: Dealer,
     pub subtasks: Vec<Subtask>,
     pub metrics: Metrics,
+    pub late: LateLog,
     flights: VecDeque<Flight>,
     most_flights: usize,
     oldest: u64,
@@ -145,13 +150,14 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(dealer: Dealer, subtasks: Vec<Subtask>, most_flights: usize, ticks: bool) -> Scheduler {
+    pub fn new(dealer: Dealer, subtasks: Vec<Subtask>, late: LateLog, most_flights: usize, ticks: bool) -> Scheduler {
         let (metrics, flights, ready) = Default::default();
         let next_tick = ticks.then(Instant::now);
         Scheduler {
             dealer,
             subtasks,
             metrics,
+            late,
             flights,
             most_flights,
             oldest: 0,
@@ -180,6 +186,13 @@ impl Scheduler {
         self.stop_dealing();
         if self.failure.as_ref().is_none_or(|(earliest, _)| chunk < *earliest) {
             self.failure = Some((chunk, error));
+        }
+    }
+
+    pub fn add_losses(&mut self, context: StepContext) {
+        self.metrics.rows_with_nulls += context.rows_with_nulls;
+        if context.late.rows > 0 {
+            self.late.add(context.late);
         }
     }
 
@@ -237,7 +250,7 @@ impl Scheduler {
             Deal::Wait(until) if self.next_tick.is_none_or(|tick| tick > Instant::now()) => {
                 return Err(until.into_iter().chain(self.next_tick).min());
             }
-            Deal::Wait(_) => {}
+            Deal::Wait(_) | Deal::Idled => {}
             // One more chunk carries the end, in case there was no other.
             Deal::Exhausted => self.dealing = false,
         }
@@ -262,15 +275,22 @@ impl Scheduler {
         self.ready.extend((chunk == self.next_to_settle).then_some((chunk, SOURCE)));
     }
 
-    /// `work` comes with the highest watermark among its rows.
-    pub fn settled(&mut self, chunk: u64, work: Option<(Box<SourceWork>, i64)>) {
-        if let Some((work, highest)) = work {
-            let incoming = self.dealer.settle(work.ticket, highest);
-            self.flight(chunk).phase = Phase::Settled(work, incoming);
+    /// `work` comes with the number of its rows and the highest watermark among them.
+    pub fn settled(&mut self, chunk: u64, work: Option<(Box<SourceWork>, usize, i64)>) {
+        if let Some((work, rows, highest)) = work {
+            let mut first = Arrival::made(self.dealer.settle(work.ticket, highest), 0, 0);
+            first.origin =
+                self.dealer.watermarks.origin(work.ticket.split, work.file(), &self.late).unwrap_or(first.origin);
+            first.number = self.metrics.rows_in;
+            self.metrics.rows_in += rows as u64;
+            self.flight(chunk).phase = Phase::Settled(work, first);
             self.ready.insert((chunk, SOURCE));
         }
+        self.dealer.watermarks.carry_idle_splits();
         let of_sources = |subtask: &Subtask| {
-            lowest(subtask.sources.iter().map(|(source, port)| at_port(*port, self.dealer.watermark(*source))))
+            lowest(
+                subtask.sources.iter().map(|(source, port)| at_port(*port, self.dealer.watermarks.of_source(*source))),
+            )
         };
         self.flight(chunk).watermarks = self.subtasks.iter().map(of_sources).collect();
         self.next_to_settle = chunk + 1;
@@ -320,13 +340,14 @@ impl Scheduler {
     pub fn consumed(&mut self, number: usize, consumer: Consumer, watermark: Option<i64>) {
         let (subtask, is_sink) = (&mut self.subtasks[number], matches!(consumer, Consumer::Sinks(_)));
         subtask.consumer = Some(consumer);
-        if watermark.is_some() {
+        if let Some(watermark) = watermark {
+            subtask.watermark = watermark;
             subtask.inbox.pop_front();
             subtask.next_chunk += 1;
             if is_sink {
                 self.flights.pop_front();
                 self.oldest += 1;
-                self.complete = watermark.unwrap_or(NO_WATERMARK) == END_OF_INPUT;
+                self.complete = watermark == END_OF_INPUT;
             }
         }
         self.wake(number);

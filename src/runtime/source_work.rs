@@ -69,21 +69,39 @@ impl SourceWork {
         }
     }
 
-    /// The settled rows. If any is behind the watermark, which starts at `incoming`, they carry it with them.
-    pub fn rows(&self, event: Option<&EventTime>, incoming: i64) -> ChangeBatch {
+    /// The file that the settled rows are in.
+    pub fn file(&self) -> Option<String> {
+        self.chunk.place_of_row(0).map(|place| place.file)
+    }
+
+    /// The settled rows, the first of which arrives as `first`. They carry their arrivals if any is behind the
+    /// watermark, or `always`.
+    pub fn rows(&self, event: Option<&EventTime>, first: Arrival, always: bool) -> ChangeBatch {
         let Ok(Timed { batch, marks, .. }) = &self.timed else { return ChangeBatch::default() };
         let Some((event, times)) = event.zip(batch.columns.last()).filter(|_| !batch.is_empty()) else {
             return batch.clone();
         };
         let running = || {
-            marks.iter().scan(incoming, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
+            marks
+                .iter()
+                .scan(first.watermark, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
         };
         let precision = event.time.ty.kind.timestamp_precision().unwrap_or(3);
         let millis = |time: i64| ticks_to_millis(time, precision);
-        let any_behind = column::ints(times).iter().zip(running()).any(|(time, watermark)| millis(*time) <= watermark);
-        let arrivals = || running().zip(0..).map(|(watermark, row)| Arrival { watermark, row }).collect();
+        let arrivals = column::ints(times).iter().map(|time| millis(*time)).zip(running());
         // A change may turn out to retract an older row than the one that it names.
-        ChangeBatch { arrivals: (any_behind || batch.kinds.is_some()).then(arrivals), ..batch.clone() }
+        let may_be_late = |(time, watermark): &(i64, i64)| time <= watermark || batch.kinds.is_some();
+        let suspects: Vec<usize> =
+            arrivals.clone().enumerate().filter(|(_, arrival)| may_be_late(arrival)).map(|(row, _)| row).collect();
+        if suspects.is_empty() && !always {
+            return batch.clone();
+        }
+        let arrival = |((time, watermark), number)| Arrival { watermark, time, number, ..first };
+        let mut arrivals: Vec<Arrival> = arrivals.zip(first.number..).map(arrival).collect();
+        for (row, line) in suspects.iter().zip(self.chunk.lines_of(&suspects)) {
+            arrivals[*row].line = line.try_into().unwrap_or(0);
+        }
+        ChangeBatch { arrivals: Some(arrivals.into()), ..batch.clone() }
     }
 
     /// Adds to an error the place of the first row that makes `attempt` fail, found by halving. That costs

@@ -10,7 +10,7 @@ use super::exchange::partition;
 use super::job::Ending;
 use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Task, Watermarks, Work, at_port};
 use super::source_work::SourceWork;
-use crate::data::ChangeBatch;
+use crate::data::{Arrival, ChangeBatch};
 use crate::error::{Error, Result};
 use crate::format::Encoder;
 use crate::operator::{END_OF_INPUT, StepContext, run_steps};
@@ -23,6 +23,8 @@ const MOST_BACKLOG: usize = 4;
 /// The parts of a stage that never change.
 pub struct Route {
     pub event_time: Option<EventTime>,
+    /// Whether every row must carry its arrival.
+    pub needs_arrivals: bool,
     pub steps: Vec<Step>,
     /// The subtasks that take its output.
     pub targets: Range<usize>,
@@ -153,7 +155,7 @@ impl Shared {
                 Ok(self.update(|scheduler| scheduler.decoded(rank.0, Some(work))))
             }
             Work::Settle(work) => self.settle(rank.0, work, now),
-            Work::Steps(work, incoming) => self.run_source_steps(rank.0, work, incoming, now),
+            Work::Steps(work, first) => self.run_source_steps(rank.0, work, first, now),
             Work::Consume(consumer, parts, watermark) => self.consume(rank, consumer, parts, watermark, now),
         });
         let mut state = outcome.unwrap_or_else(|error| {
@@ -183,16 +185,17 @@ impl Shared {
     fn settle(&self, chunk: u64, mut work: Box<SourceWork>, now: i64) -> Result<Guard<'_>> {
         let (settled, rows, highest) = work.settle(self.event_time(work.ticket.source), now)?;
         Ok(self.update(|scheduler| {
-            scheduler.metrics.rows_in += rows as u64;
             scheduler.metrics.bytes_read += settled.bytes;
             scheduler.metrics.damage.add(settled.damage);
-            scheduler.settled(chunk, Some((work, highest)));
+            scheduler.settled(chunk, Some((work, rows, highest)));
         }))
     }
 
-    fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, incoming: i64, now: i64) -> Result<Guard<'_>> {
-        let (rows, mut context) = (work.rows(self.event_time(work.ticket.source), incoming), StepContext::new(now));
-        for route in self.source_stages[work.ticket.source].iter().map(|stage| &self.routes[*stage]) {
+    fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, first: Arrival, now: i64) -> Result<Guard<'_>> {
+        let routes = || self.source_stages[work.ticket.source].iter().map(|stage| &self.routes[*stage]);
+        let rows = work.rows(self.event_time(work.ticket.source), first, routes().any(|route| route.needs_arrivals));
+        let mut context = StepContext::new(now);
+        for route in routes() {
             let mut output_failed = false;
             let mut send = |batch| self.send(route, (chunk, SOURCE), 0, batch).inspect_err(|_| output_failed = true);
             if let Err(error) = run_steps(&route.steps, rows.clone(), &mut context, &mut send) {
@@ -202,7 +205,7 @@ impl Shared {
         }
         drop((work, rows));
         Ok(self.update(|scheduler| {
-            scheduler.metrics.add_losses(&context);
+            scheduler.add_losses(context);
             scheduler.close_sources(chunk);
         }))
     }
@@ -215,13 +218,17 @@ impl Shared {
         watermarks: Option<Watermarks>,
         now: i64,
     ) -> Result<Guard<'_>> {
-        let (stage, lane) = {
+        let (stage, lane, reached) = {
             let subtask = &self.lock().scheduler.subtasks[rank.1];
-            (subtask.stage, subtask.lane)
+            (subtask.stage, subtask.lane, subtask.watermark)
         };
         let (route, mut context) = (&self.routes[stage], StepContext::new(now));
-        let mut emit =
-            |batch| run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch));
+        let mut emit = |mut batch: ChangeBatch| {
+            if route.needs_arrivals && batch.arrivals.is_none() {
+                batch.arrivals = Some((0..batch.rows).map(|row| Arrival::made(reached, reached, row)).collect());
+            }
+            run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch))
+        };
         let (mut changes_out, mut status) = (0, (0, None));
         let mut watermark = watermarks.map(|[first, others]| first.min(others));
         let outcome = match &mut consumer {
@@ -259,7 +266,7 @@ impl Shared {
             consumer = Consumer::Ended;
         }
         let state = self.update(|scheduler| {
-            scheduler.metrics.add_losses(&context);
+            scheduler.add_losses(context);
             scheduler.metrics.changes_out += changes_out;
             let subtask = &mut scheduler.subtasks[rank.1];
             (subtask.state_bytes, subtask.next_window_close) = status;

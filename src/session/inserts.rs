@@ -82,14 +82,14 @@ impl Session {
         Ok(PlannedInsert { plan, table, overwrite, span: span.clone() })
     }
 
-    pub(super) fn start_inserts(&self, inserts: Vec<PlannedInsert>) -> Result<RunningInsert> {
+    pub(super) fn start_inserts(&mut self, inserts: Vec<PlannedInsert>) -> Result<RunningInsert> {
         let bounded = inserts.iter().all(|insert| insert.plan.bounded);
         let timing = Timing::of(inserts.iter().map(|insert| &insert.plan), self.settings.zone());
         let mut names: Vec<&str> = inserts.iter().map(|insert| insert.table.name.text.as_str()).collect();
         names.dedup();
         let (names, mut plans, mut targets) = (names.join(", "), Vec::new(), Vec::new());
         for PlannedInsert { plan, table, overwrite, span } in inserts {
-            let (sink, query) = (connector::sink_of(&table)?, Query::new(plan, &self.settings));
+            let (sink, query) = (connector::sink_of(&table)?, Query::new(plan, &self.settings)?);
             let delivery = match (sink.takes_updates, sink.keeps_history) {
                 (false, _) if query.is_updating() => Delivery::Final,
                 (_, true) => Delivery::Changelog,
@@ -103,7 +103,9 @@ impl Session {
             let writing = Writing { table, overwrite: *overwrite, bounded, settings: &self.settings };
             (sink.open)(&writing).map_err(|error| error.at(span))
         });
-        let job = spec.start(sinks.collect::<Result<_>>()?)?.into();
+        let sinks = sinks.collect::<Result<_>>()?;
+        self.late = Default::default();
+        let job = spec.start(sinks, self.late.clone())?.into();
         Ok(RunningInsert { job, table: names, bounded, prints: targets.iter().any(|(sink, ..)| sink.prints), timing })
     }
 }

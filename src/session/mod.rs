@@ -4,6 +4,7 @@ mod background;
 mod definitions;
 mod descriptions;
 mod inserts;
+mod late_rows;
 mod listings;
 mod query;
 mod reference;
@@ -17,7 +18,7 @@ use crate::connector;
 use crate::data::Value;
 use crate::error::{Error, Result, Source};
 use crate::plan::{self, Binder, Plan};
-use crate::runtime::{Ending, Job};
+use crate::runtime::{Ending, Job, LateLog};
 use crate::sql::ast::{CreateTable, Ident, ObjectKind, Statement};
 
 pub use background::BackgroundJob;
@@ -47,6 +48,8 @@ pub struct Session {
     catalog: Catalog,
     settings: Settings,
     jobs: Vec<BackgroundJob>,
+    /// That of the last SELECT or INSERT.
+    late: LateLog,
     /// A table that CREATE TABLE AS has made, and that goes again if its INSERT does not finish.
     provisional: Option<(Address, Option<Object>, Arc<Job>)>,
 }
@@ -74,13 +77,17 @@ impl Session {
     }
 
     fn rows(&self, plan: Plan) -> Result<Outcome> {
-        Ok(Outcome::Query(Query::new(plan, &self.settings).into()))
+        Ok(Outcome::Query(Query::new(plan, &self.settings)?.into()))
     }
 
     fn run(&mut self, statement: Statement) -> Result<Outcome> {
         let done = |text: String| Ok(Outcome::Done(text));
         match statement {
-            Statement::Query(query) => self.rows(self.binder().query(&query)?),
+            Statement::Query(query) => {
+                let query = Query::new(self.binder().query(&query)?, &self.settings)?;
+                self.late = query.late.clone();
+                Ok(Outcome::Query(query.into()))
+            }
             Statement::Inserts(inserts) => self.start_inserts(self.plan_inserts(&inserts)?).map(Outcome::Insert),
             Statement::ExplainQuery(query) => self.explain(vec![(self.binder().query(&query)?, None)]),
             Statement::ExplainInserts(inserts) => {
@@ -92,6 +99,7 @@ impl Session {
             Statement::Show(show) => self.rows(self.show(&show)?),
             Statement::ShowSettings => self.rows(self.show_settings()),
             Statement::ShowJobs => self.rows(self.show_jobs()),
+            Statement::ShowLateRows => self.rows(self.show_late_rows()),
             Statement::StopJob(id) => self.stop_job(&id).map(Outcome::Done),
             Statement::Set { key, value } => {
                 let text = format!("Set '{}'.", key.text);
@@ -134,9 +142,10 @@ impl Session {
 
     /// Each plan may come with the table that it is inserted into.
     fn explain(&self, plans: Vec<(Plan, Option<String>)>) -> Result<Outcome> {
-        let lines = plans.into_iter().flat_map(|(plan, table)| {
-            plan::explain(&plan::optimize(plan, &self.settings), table.as_deref(), self.settings.zone())
-        });
-        self.rows(listings::texts(["plan", "changelog mode"], lines.map(|line| line.map(Value::Text))))
+        let mut lines = Vec::new();
+        for (plan, table) in plans {
+            lines.extend(plan::explain(&plan::optimize(plan, &self.settings)?, table.as_deref(), self.settings.zone()));
+        }
+        self.rows(listings::texts(["plan", "changelog mode"], lines.into_iter().map(|line| line.map(Value::Text))))
     }
 }

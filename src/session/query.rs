@@ -7,7 +7,7 @@ use crate::data::{Column, TypeKind, Zone, text};
 use crate::error::Result;
 use crate::plan::graph::{Delivery, Demand, JobGraph};
 use crate::plan::{Clock, Node, Plan, SortKey, optimize};
-use crate::runtime::{Job, JobSpec};
+use crate::runtime::{Job, JobSpec, LateLog};
 
 /// How a query uses time, for telling a user what it waits for and what came late.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Timing {
                 .and_then(|first| first.delay)
                 .filter(|delay| events.iter().all(|event| event.delay == Some(*delay))),
             clock: windows.map(|window| window.windows.clock),
-            zone: if let Some(TypeKind::TimestampLtz(_)) = time { local } else { Zone::UTC },
+            zone: time.map_or(Zone::UTC, |time| local.of(time)),
         }
     }
 
@@ -59,12 +59,14 @@ pub struct Query {
     pub(super) order: Option<(Vec<SortKey>, Vec<TypeKind>)>,
     settings: Settings,
     timing: Timing,
+    pub(super) late: LateLog,
 }
 
 impl Query {
-    pub(super) fn new(plan: Plan, settings: &Settings) -> Query {
+    pub(super) fn new(plan: Plan, settings: &Settings) -> Result<Query> {
         let (columns, timing) = (plan.columns(), Timing::of([&plan], settings.zone()));
-        Query { plan: optimize(plan, settings), columns, order: None, settings: settings.clone(), timing }
+        let (plan, late) = (optimize(plan, settings)?, LateLog::default());
+        Ok(Query { plan, columns, order: None, settings: settings.clone(), timing, late })
     }
 
     /// Leaves the outermost ORDER BY to a [`ResultTable`](super::ResultTable) made for this query, which then stays
@@ -118,8 +120,8 @@ impl Query {
     /// Starts the query. A result that only grows comes in the same order at every parallelism. If the input never
     /// ends, [`Delivery::Final`] gives the changelog.
     pub fn start(self, delivery: Delivery, sink: Box<dyn Sink>) -> Result<Job> {
-        let settings = self.settings.clone();
-        open(vec![self.demand(delivery, true)?], &settings)?.start(vec![sink])
+        let (settings, late) = (self.settings.clone(), self.late.clone());
+        open(vec![self.demand(delivery, true)?], &settings)?.start(vec![sink], late)
     }
 }
 

@@ -101,10 +101,13 @@ pub fn losses(Metrics { late, rows_with_nulls, damage, .. }: &Metrics, timing: &
         };
         let loss = match timing.clock {
             Some(_) => "had closed a window, and did not count in it",
-            None => "had passed, and so too late for a join, a rank or a sort",
+            None => "had passed, and so too late for a join, OVER, a pattern, a rank or a sort",
         };
         let title = format!("{} came after the watermark {loss}", counted(late.rows, "late row"));
-        render(Group::with_title(Level::WARNING.primary_title(title)).element(Level::HELP.message(remedy)));
+        render(
+            Group::with_title(Level::WARNING.primary_title(title))
+                .element(Level::HELP.message(remedy + "; SHOW LATE ROWS lists them")),
+        );
     }
     if *rows_with_nulls > 0 {
         let title =

@@ -7,7 +7,7 @@ use super::dialect::FlinkDialect;
 use crate::error::{Error, Result, Span};
 
 /// These choose among ways to run a join on a cluster, and change no result.
-const TUNING: [&str; 5] = ["BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "MULTI_JOIN"];
+const TUNING: [&str; 6] = ["LOOKUP", "BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "MULTI_JOIN"];
 const OF_TABLE: &str = "OPTIONS";
 const OF_QUERY: &str = "STATE_TTL";
 

@@ -14,6 +14,7 @@ mod hints;
 mod interval;
 mod json;
 mod literal;
+mod over;
 mod pattern;
 mod query;
 mod relation;

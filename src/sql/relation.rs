@@ -1,6 +1,8 @@
 //! Lowers FROM: tables, subqueries and joins.
 
-use sqlparser::ast::{self as parsed, FunctionArg, FunctionArgExpr, JoinConstraint, JoinOperator, TableFactor};
+use sqlparser::ast::{
+    self as parsed, FunctionArg, FunctionArgExpr, JoinConstraint, JoinOperator, TableFactor, TableVersion,
+};
 
 use super::ast::{Ident, Join, JoinCondition, JoinType, ObjectName, Relation, RelationKind};
 use super::expr::plain_arguments;
@@ -61,7 +63,17 @@ impl Lowering<'_> {
     fn join(&self, left: Relation, factor: &TableFactor, ty: JoinType, condition: JoinCondition) -> Result<Relation> {
         let lateral =
             matches!(factor, TableFactor::Derived { lateral: true, .. } | TableFactor::Function { lateral: true, .. });
-        let join = Join { ty, left, right: self.relation(factor)?, lateral, condition, span: self.span(factor) };
+        let mut plain = None;
+        if let TableFactor::Table { version: Some(TableVersion::ForSystemTimeAsOf(time)), args: None, .. } = factor {
+            let mut table = factor.clone();
+            if let TableFactor::Table { version, .. } = &mut table {
+                *version = None;
+            }
+            plain = Some((table, self.expr(time)?));
+        }
+        let right = self.relation(plain.as_ref().map_or(factor, |(table, _)| table))?;
+        let join =
+            Join { ty, left, right, lateral, as_of: plain.map(|(_, time)| time), condition, span: self.span(factor) };
         Ok(Relation { kind: RelationKind::Join(join.into()), alias: None })
     }
 
@@ -87,7 +99,7 @@ impl Lowering<'_> {
                 index_directives, inheritance,
             } => {
                 refuse(&[
-                    (version.is_some(), "FOR SYSTEM_TIME"),
+                    (version.is_some(), "FOR SYSTEM_TIME anywhere but on the right side of a join"),
                     (sample.is_some(), "TABLESAMPLE"),
                     (*with_ordinality && args.is_none(), "WITH ORDINALITY on anything but UNNEST"),
                     (!with_hints.is_empty() || !partitions.is_empty(), "this clause after a table"),

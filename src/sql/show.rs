@@ -12,12 +12,15 @@ const LISTS: [(&str, Listed); 6] = [
     ("FUNCTIONS", Listed::Functions),
     ("USER FUNCTIONS", Listed::UserFunctions),
 ];
-const OTHERS: [&str; 6] = ["COLUMNS", "PARTITIONS", "CREATE", "CURRENT CATALOG", "CURRENT DATABASE", "JOBS"];
+const OTHERS: [&str; 7] =
+    ["COLUMNS", "PARTITIONS", "CREATE", "CURRENT CATALOG", "CURRENT DATABASE", "JOBS", "LATE ROWS"];
 
 impl Grammar<'_> {
     pub fn show(&mut self) -> Result<Statement> {
         Ok(Statement::Show(if self.eat("JOBS") {
             return Ok(Statement::ShowJobs);
+        } else if self.eat("LATE ROWS") {
+            return Ok(Statement::ShowLateRows);
         } else if let Some((_, of)) = LISTS.iter().find(|(words, _)| self.eat(words)) {
             let within = if *of == Listed::Catalogs { None } else { self.within()? };
             Show::Names { of: *of, within, pattern: self.name_pattern()? }

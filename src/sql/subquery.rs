@@ -1,11 +1,11 @@
-//! Lowers the expressions that look at other rows: subqueries and OVER.
+//! Lowers subqueries in expressions.
 
 use sqlparser::ast::{self as parsed, BinaryOperator};
 
-use super::ast::{Call, Expr, ExprKind, Query, QueryBody, RankFunction, SubqueryUse};
+use super::ast::{Expr, ExprKind, Query, QueryBody, SubqueryUse};
 use super::expr::negate_if;
-use super::query::{Lowering, refuse};
-use crate::error::{Error, Result, Span};
+use super::query::Lowering;
+use crate::error::{Error, Result};
 
 /// Each comparison with the one that fails where it holds.
 const OPPOSITES: [(BinaryOperator, &str, &str); 6] = [
@@ -51,40 +51,5 @@ impl Lowering<'_> {
         };
         let rows = items.iter().map(|item| Ok((vec![self.expr(item)?], self.span(item)))).collect::<Result<_>>()?;
         Ok(Query { with: Vec::new(), body: QueryBody::Values(rows), order_by: Vec::new(), limit: None })
-    }
-
-    pub fn over(&self, call: Call, window: &parsed::WindowType, span: Span) -> Result<Expr> {
-        let kind = self.rank(&call, window).map_err(|error| error.at(&span))?;
-        Ok(Expr { kind, span })
-    }
-
-    fn rank(&self, call: &Call, window: &parsed::WindowType) -> Result<ExprKind> {
-        let function = match call.name.text.as_str() {
-            "ROW_NUMBER" => RankFunction::RowNumber,
-            "RANK" => RankFunction::Rank,
-            "DENSE_RANK" => RankFunction::DenseRank,
-            name => {
-                return Err(Error::unsupported(format!("{name} with OVER"))
-                    .hint("OVER works with ROW_NUMBER, RANK and DENSE_RANK"));
-            }
-        };
-        if !call.args.is_empty() || call.distinct || call.ignore_nulls || call.filter.is_some() {
-            return Err(Error::invalid(format!("{} takes no arguments", call.name.text)));
-        }
-        let parsed::WindowSpec { window_name, partition_by, order_by, window_frame } = match window {
-            parsed::WindowType::WindowSpec(spec) => spec.clone(),
-            parsed::WindowType::NamedWindow(name) => {
-                let windows = self.named_windows.borrow();
-                match windows.iter().find(|window| window.0.value.eq_ignore_ascii_case(&name.value)) {
-                    Some(parsed::NamedWindowDefinition(_, parsed::NamedWindowExpr::WindowSpec(spec))) => spec.clone(),
-                    _ => return Err(Error::invalid(format!("the WINDOW clause does not spell out `{}`", name.value))),
-                }
-            }
-        };
-        refuse(&[(window_name.is_some(), "a window built on another")])?;
-        if window_frame.is_some() {
-            return Err(Error::invalid(format!("{} takes no ROWS or RANGE", call.name.text)));
-        }
-        Ok(ExprKind::Rank { function, partition_by: self.exprs(&partition_by)?, order_by: self.order_keys(&order_by)? })
     }
 }

@@ -21,7 +21,7 @@ struct TableFunction {
     example: &'static str,
 }
 
-const FUNCTIONS: [TableFunction; 6] = [
+const FUNCTIONS: [TableFunction; 7] = [
     TableFunction {
         name: "TUMBLE",
         kind: Kind::Window(WindowKind::Tumble),
@@ -39,6 +39,12 @@ const FUNCTIONS: [TableFunction; 6] = [
         kind: Kind::Window(WindowKind::Cumulate),
         parameters: &["DATA", "TIMECOL", "STEP", "SIZE", "OFFSET"],
         example: "CUMULATE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR, INTERVAL '1' DAY)",
+    },
+    TableFunction {
+        name: "SESSION",
+        kind: Kind::Window(WindowKind::Session),
+        parameters: &["DATA", "TIMECOL", "GAP"],
+        example: "SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), INTERVAL '5' MINUTE)",
     },
     TableFunction {
         name: "TO_CHANGELOG",
@@ -110,43 +116,62 @@ impl Lowering<'_> {
             given[position].ok_or_else(missing)
         };
         let last = || given[given.len() - 1].map(|last| self.expr(last)).transpose();
+        if function.kind == Kind::Unnest {
+            return Ok(RelationKind::Unnest { collection: self.expr(required(0)?)?, ordinality });
+        }
+        let (input, partition_by) = self.table_argument(required(0)?)?;
+        let is_session = function.kind == Kind::Window(WindowKind::Session);
+        if let Some(key) = partition_by.first().filter(|_| !is_session) {
+            return Err(Error::invalid("this function takes no PARTITION BY")
+                .at(&key.span)
+                .hint("put the key in GROUP BY"));
+        }
         Ok(match function.kind {
-            Kind::Unnest => RelationKind::Unnest { collection: self.expr(required(0)?)?, ordinality },
             Kind::Window(kind) => RelationKind::Window(Box::new(WindowCall {
                 kind,
-                input: self.table_argument(required(0)?)?,
+                input,
+                partition_by,
                 time: self.descriptor(required(1)?)?,
                 step: self.expr(required(2)?)?,
-                size: self.expr(required(given.len() - 2)?)?,
-                offset: last()?,
+                size: self.expr(required(if is_session { 2 } else { given.len() - 2 })?)?,
+                offset: if is_session { None } else { last()? },
             })),
-            Kind::Changelog => RelationKind::Changelog(Box::new(ChangelogCall {
+            _ => RelationKind::Changelog(Box::new(ChangelogCall {
                 name,
-                input: self.table_argument(required(0)?)?,
+                input,
                 column: given[1].map(|column| self.descriptor(column)).transpose()?,
                 mapping: last()?,
             })),
         })
     }
 
-    fn table_argument(&self, input: &parsed::Expr) -> Result<Relation> {
-        match input {
-            parsed::Expr::Subquery(query) => {
-                return Ok(Relation { kind: RelationKind::Subquery(self.query(query)?.into()), alias: None });
+    /// The table, and the columns of its PARTITION BY.
+    fn table_argument(&self, input: &parsed::Expr) -> Result<(Relation, Vec<Ident>)> {
+        let parts = match input {
+            parsed::Expr::Prefixed { value, .. } if let parsed::Expr::Tuple(parts) = &**value => &parts[..],
+            _ => std::slice::from_ref(input),
+        };
+        let kind = match &parts[0] {
+            parsed::Expr::Subquery(query) => RelationKind::Subquery(self.query(query)?.into()),
+            parsed::Expr::CompoundIdentifier(name) if !std::ptr::eq(&parts[0], input) => {
+                self.named(self.object_name(name)?)?
             }
-            parsed::Expr::Prefixed { value, .. } => {
-                if let parsed::Expr::Tuple(parts) = &**value {
-                    let [parsed::Expr::CompoundIdentifier(name)] = &parts[..] else {
-                        return Err(
-                            Error::invalid("this function takes no PARTITION BY").hint("put the key in GROUP BY")
-                        );
-                    };
-                    return Ok(Relation { kind: self.named(self.object_name(name)?)?, alias: None });
-                }
+            _ => {
+                return Err(Error::invalid("expected TABLE and a name, or a query in parentheses").at(&self.span(input)));
             }
-            _ => {}
-        }
-        Err(Error::invalid("expected TABLE and a name, or a query in parentheses").at(&self.span(input)))
+        };
+        let keys = match parts.get(1) {
+            Some(parsed::Expr::Tuple(keys)) => &keys[..],
+            Some(parsed::Expr::Nested(key)) => std::slice::from_ref(&**key),
+            _ => &parts[1..],
+        };
+        let column = |key: &parsed::Expr| match key {
+            parsed::Expr::Identifier(name) => Ok(self.ident(name)),
+            _ => Err(Error::invalid("PARTITION BY takes names of columns")
+                .at(&self.span(key))
+                .hint("compute the key in a view")),
+        };
+        Ok((Relation { kind, alias: None }, keys.iter().map(column).collect::<Result<_>>()?))
     }
 
     fn descriptor(&self, descriptor: &parsed::Expr) -> Result<Ident> {

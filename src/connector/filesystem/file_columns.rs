@@ -130,4 +130,8 @@ impl Chunk for Widened<Box<dyn Chunk>> {
     fn place_of_row(&self, row: usize) -> Option<DataPlace> {
         self.inner.place_of_row(row)
     }
+
+    fn lines_of(&self, rows: &[usize]) -> Vec<u64> {
+        self.inner.lines_of(rows)
+    }
 }

@@ -160,4 +160,8 @@ impl Chunk for FileChunk {
     fn place_of_row(&self, row: usize) -> Option<DataPlace> {
         self.block.as_ref().ok()?.as_ref()?.place_of_row(row)
     }
+
+    fn lines_of(&self, rows: &[usize]) -> Vec<u64> {
+        self.block.iter().flatten().flat_map(|block| block.lines_of(rows)).collect()
+    }
 }

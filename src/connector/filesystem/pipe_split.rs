@@ -174,4 +174,8 @@ impl Chunk for PipeChunk {
     fn place_of_row(&self, row: usize) -> Option<DataPlace> {
         self.block.as_ref()?.place_of_row(row)
     }
+
+    fn lines_of(&self, rows: &[usize]) -> Vec<u64> {
+        self.block.iter().flat_map(|block| block.lines_of(rows)).collect()
+    }
 }

@@ -54,11 +54,17 @@ impl Changes<'_> {
     }
 }
 
+/// Takes the result of a row's group just after that row.
+pub struct Running<'a> {
+    pub out: &'a mut ColumnBuilder,
+    /// The rows for which it is wanted, if not for all.
+    pub rows: Option<&'a BooleanBuffer>,
+}
+
 /// The states of all groups, with their type erased.
 pub trait Accumulate: Send {
     fn grow(&mut self, groups: usize);
-    /// With `running`, also gives the result of each row's group just after that row.
-    fn apply(&mut self, changes: Changes, running: Option<&mut ColumnBuilder>) -> Result<()>;
+    fn apply(&mut self, changes: Changes, running: Option<Running>) -> Result<()>;
     /// For each pair, adds the first group to the second.
     fn merge(&mut self, pairs: &[(u32, u32)]) -> Result<()>;
     fn finish(&self, groups: &[u32], out: &mut ColumnBuilder) -> Result<()>;
@@ -80,7 +86,7 @@ impl<F: Fold> Accumulate for States<F> {
         self.states.resize_with(groups.max(self.states.len()), Default::default);
     }
 
-    fn apply(&mut self, changes: Changes, mut running: Option<&mut ColumnBuilder>) -> Result<()> {
+    fn apply(&mut self, changes: Changes, mut running: Option<Running>) -> Result<()> {
         let item = F::Item::reader(changes.values);
         let nulls = changes.values.nulls().filter(|_| self.fold.skips_nulls());
         let counted = NullBuffer::union(changes.counted.cloned().map(NullBuffer::new).as_ref(), nulls);
@@ -93,7 +99,8 @@ impl<F: Fold> Accumulate for States<F> {
             if counted.as_ref().is_none_or(|counted| counted.is_valid(row)) {
                 self.fold.apply(state, item(row), changes.weight(row))?;
             }
-            running.as_mut().map_or(Ok(()), |out| self.fold.finish(state, out))
+            let wanted = running.as_mut().filter(|running| running.rows.is_none_or(|rows| rows.value(row)));
+            wanted.map_or(Ok(()), |running| self.fold.finish(state, running.out))
         })
     }
 
@@ -146,9 +153,15 @@ impl Accumulator {
 
     /// Also gives the result of each row's group just after that row.
     pub fn apply_each(&mut self, changes: Changes) -> Result<ArrayRef> {
-        let mut running = ColumnBuilder::new(&self.result, changes.groups.len());
-        self.states.apply(changes, Some(&mut running)).map_err(|error| error.at(&self.span))?;
-        Ok(running.finish())
+        self.apply_at(changes, None)
+    }
+
+    /// As [`Self::apply_each`], with results only for these rows.
+    pub fn apply_at(&mut self, changes: Changes, rows: Option<&BooleanBuffer>) -> Result<ArrayRef> {
+        let mut out =
+            ColumnBuilder::new(&self.result, rows.map_or(changes.groups.len(), BooleanBuffer::count_set_bits));
+        self.states.apply(changes, Some(Running { out: &mut out, rows })).map_err(|error| error.at(&self.span))?;
+        Ok(out.finish())
     }
 
     /// For each pair, adds the first group to the second.

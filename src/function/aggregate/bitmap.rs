@@ -68,7 +68,7 @@ fn combine<T: Members + ?Sized>(site: &Site) -> Box<dyn Accumulate> {
         _ => Keep::Any,
     };
     // Applying a set again undoes it in XOR, which so needs no counts.
-    let counts = site.retracts && keep != Keep::Odd;
+    let counts = site.retracts() && keep != Keep::Odd;
     Combine::<T> { keep, counts, as_size: *site.result == TypeKind::BigInt, item: PhantomData }.boxed()
 }
 

@@ -6,7 +6,7 @@ use arrow_array::Array;
 use arrow_buffer::BooleanBuffer;
 use hashbrown::HashMap;
 
-use super::accumulator::{Changes, estimate_size};
+use super::accumulator::{Changes, Running, estimate_size};
 use super::prelude::*;
 
 /// With `keeps_order`, a merge passes values on in the order of their arrival.
@@ -86,7 +86,7 @@ impl<T: Item + ?Sized, P: Place> Accumulate for Distinct<T, P> {
         self.inner.grow(groups);
     }
 
-    fn apply(&mut self, changes: Changes, running: Option<&mut ColumnBuilder>) -> Result<()> {
+    fn apply(&mut self, changes: Changes, running: Option<Running>) -> Result<()> {
         let (item, nulls) = (T::reader(changes.values), changes.values.nulls());
         let counted = BooleanBuffer::collect_bool(changes.groups.len(), |row| {
             changes.counted.is_none_or(|counted| counted.value(row)) && {

@@ -1,7 +1,9 @@
-//! MIN, MAX and their kin: one value for a group that only grows, and an ordered multiset for one that may shrink.
+//! MIN, MAX and their kin: one value for a group that only grows, the values that may yet be best for a sliding
+//! frame, and an ordered multiset for any other group.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use super::prelude::*;
@@ -35,12 +37,13 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
 
 fn extreme<T: Item + ?Sized>(site: &Site) -> Box<dyn Accumulate> {
     let wanted = if site.name.starts_with("MIN") { Ordering::Less } else { Ordering::Greater };
-    if !site.retracts {
-        return Best::<T>(wanted, PhantomData).boxed();
+    match site.retraction {
+        Retraction::Never => Best::<T>(wanted, PhantomData).boxed(),
+        Retraction::OldestFirst => Contenders::<T>::boxed(move |new, old| new.cmp(old) == wanted),
+        Retraction::Any => tallied::<T>(move |counts, out| {
+            push_owned::<T>(if wanted.is_lt() { counts.keys().next() } else { counts.keys().next_back() }, out)
+        }),
     }
-    tallied::<T>(move |counts, out| {
-        push_owned::<T>(if wanted.is_lt() { counts.keys().next() } else { counts.keys().next_back() }, out)
-    })
 }
 
 /// Pushes a value that a state owns, or NULL.
@@ -72,5 +75,58 @@ impl<T: Item + ?Sized> Fold for Best<T> {
 
     fn finish(&self, best: &Self::State, out: &mut ColumnBuilder) -> Result<()> {
         push_owned::<T>(best.as_ref(), out)
+    }
+}
+
+/// For a sliding frame: the values that no later one beats, oldest first. The first is the result.
+pub struct Contenders<T: ?Sized, F = ()>(F, PhantomData<fn(&T)>);
+
+/// Each contender has its number among the values that have entered.
+pub struct Queue<T> {
+    contenders: VecDeque<(u64, T)>,
+    entered: u64,
+    left: u64,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Queue { contenders: VecDeque::new(), entered: 0, left: 0 }
+    }
+}
+
+impl<T: Item + ?Sized> Contenders<T> {
+    /// `beats` takes a new value and an older one.
+    pub fn boxed(beats: impl Fn(&T, &T) -> bool + Send + 'static) -> Box<dyn Accumulate> {
+        Fold::boxed(Contenders::<T, _>(beats, PhantomData))
+    }
+}
+
+impl<T: Item + ?Sized, F: Fn(&T, &T) -> bool + Send + 'static> Fold for Contenders<T, F> {
+    type Item = T;
+    type State = Queue<T::Owned>;
+
+    #[inline]
+    fn apply(&self, queue: &mut Self::State, value: Cow<T>, weight: i64) -> Result<()> {
+        if weight < 0 {
+            queue.contenders.pop_front_if(|(number, _)| *number == queue.left);
+            queue.left += 1;
+            return Ok(());
+        }
+        while queue.contenders.pop_back_if(|(_, old)| self.0(&value, (*old).borrow())).is_some() {}
+        queue.contenders.push_back((queue.entered, value.into_owned()));
+        queue.entered += 1;
+        Ok(())
+    }
+
+    fn merge(&self, _: &mut Self::State, _: &Self::State) -> Result<()> {
+        Err(Error::internal("sliding frames are never merged"))
+    }
+
+    fn finish(&self, queue: &Self::State, out: &mut ColumnBuilder) -> Result<()> {
+        push_owned::<T>(queue.contenders.front().map(|(_, value)| value), out)
+    }
+
+    fn heap_bytes(&self, queue: &Self::State) -> usize {
+        queue.contenders.capacity() * size_of::<(u64, T::Owned)>()
     }
 }

@@ -31,7 +31,7 @@ mod prelude {
     pub use super::input::{Arguments, as_given};
     pub use super::item::Item;
     pub(crate) use super::item::by_item;
-    pub use super::{AggregateFunction, Site};
+    pub use super::{AggregateFunction, Retraction, Site};
     pub use crate::data::{ColumnBuilder, Layout, Real, TypeKind, Value};
     pub use crate::error::{Error, Result};
     pub use crate::expr::Expr;
@@ -73,8 +73,28 @@ pub struct Site<'a> {
     pub args: &'a [Expr],
     pub result: &'a TypeKind,
     pub ignore_nulls: bool,
-    /// Whether rows may be taken back, which needs more state for some functions.
-    pub retracts: bool,
+    pub retraction: Retraction,
+}
+
+/// Which rows may be taken back. Some functions need more state for that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Retraction {
+    Never,
+    /// As they leave a sliding frame.
+    OldestFirst,
+    Any,
+}
+
+impl Retraction {
+    pub fn any_if(retracts: bool) -> Retraction {
+        if retracts { Retraction::Any } else { Retraction::Never }
+    }
+}
+
+impl Site<'_> {
+    pub fn retracts(&self) -> bool {
+        self.retraction != Retraction::Never
+    }
 }
 
 /// A call of an aggregate, with its arguments fitted.
@@ -128,13 +148,14 @@ impl AggregateCall {
         self.args.iter_mut().take(1).chain(&mut self.filter)
     }
 
-    pub fn accumulator(&self, retracts: bool) -> Accumulator {
+    pub fn accumulator(&self, retraction: Retraction) -> Accumulator {
         let site = Site {
             name: &self.name,
             args: &self.args,
             result: &self.ty.kind,
             ignore_nulls: self.ignore_nulls,
-            retracts,
+            // DISTINCT takes a value back with its last row, and not its first.
+            retraction: if self.distinct { Retraction::any_if(retraction != Retraction::Never) } else { retraction },
         };
         let mut states = (self.function.prepare)(&site);
         if let Some(value) = self.args.first().filter(|_| self.distinct) {

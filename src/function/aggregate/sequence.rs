@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::extreme::push_owned;
+use super::extreme::{Contenders, push_owned};
 use super::prelude::*;
 use crate::expr::kernel::check_length;
 
@@ -20,10 +20,11 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         example: ("LAST_VALUE(x)", "7"),
         ordered: true,
         input: as_given,
-        prepare: |site| match (site.retracts, site.name == "LAST_VALUE") {
-            (false, last) => by_item!(site.result, T => Edge::<T> { last, item: PhantomData }.boxed()),
-            (true, false) => Sequence::First.boxed(),
-            (true, true) => Sequence::Last.boxed(),
+        prepare: |site| match (site.retraction, site.name == "LAST_VALUE") {
+            (Retraction::Never, last) => by_item!(site.result, T => Edge::<T> { last, item: PhantomData }.boxed()),
+            (Retraction::OldestFirst, last) => by_item!(site.result, T => Contenders::<T>::boxed(move |_, _| last)),
+            (Retraction::Any, false) => Sequence::First.boxed(),
+            (Retraction::Any, true) => Sequence::Last.boxed(),
         },
     },
     AggregateFunction {
@@ -57,7 +58,7 @@ pub static FUNCTIONS: &[AggregateFunction] = &[
         example: ("SINGLE_VALUE(x) FILTER (WHERE x > 2)", "7"),
         ordered: false,
         input: as_given,
-        prepare: |site| Single { retracts: site.retracts }.boxed(),
+        prepare: |site| Single { retracts: site.retracts() }.boxed(),
     },
 ];
 
@@ -135,7 +136,7 @@ pub struct Joined {
 
 impl Joined {
     pub fn prepare(self, site: &Site) -> Box<dyn Accumulate> {
-        if site.retracts { Sequence::Joined(self).boxed() } else { self.boxed() }
+        if site.retracts() { Sequence::Joined(self).boxed() } else { self.boxed() }
     }
 }
 

@@ -9,7 +9,8 @@ use super::{Binder, grouping};
 use crate::data::Value;
 use crate::error::{Error, Result, Span};
 use crate::expr::{Expr, Op};
-use crate::function::aggregate::AggregateCall;
+use crate::function::aggregate::{AggregateCall, Retraction};
+use crate::plan::over::Over;
 use crate::plan::{Aggregate, Field, Join, JoinKind, Node, Plan, Rank, SortKey};
 use crate::sql::ast::RankFunction;
 
@@ -208,8 +209,8 @@ impl Domain<'_, '_> {
             Node::Expand(copies) => copies.iter_mut().for_each(|copy| copy.extend(domain.clone())),
             Node::Union => inputs = inputs.into_iter().map(|input| input.extend([]).0).collect(),
             Node::Unnest { .. } => first = width,
-            Node::Rank(rank) => {
-                rank.partition.extend(width..width + domain.len());
+            Node::Rank(Rank { partition, .. }) | Node::Over(Over { partition, .. }) => {
+                partition.extend(width..width + domain.len());
                 first = width;
             }
             Node::Sort(sort) => return Ok(self.limited(inputs.remove(0), sort.keys.clone(), sort.offset, sort.count)),
@@ -218,9 +219,8 @@ impl Domain<'_, '_> {
                 return self.push_into_aggregate(aggregate.clone(), inputs.remove(0), domain);
             }
             _ => {
-                return Err(
-                    Error::unsupported("outer columns under this subquery's windows or changelog").at(self.span)
-                );
+                return Err(Error::unsupported("outer columns under this subquery's windows, patterns or changelog")
+                    .at(self.span));
             }
         }
         fields.splice(first..first, self.plan.fields.iter().cloned());
@@ -321,7 +321,7 @@ fn either(a: Expr, b: Expr) -> Result<Expr> {
 }
 
 fn result_of_no_rows(call: &AggregateCall) -> Result<Value> {
-    let mut accumulator = call.accumulator(false);
+    let mut accumulator = call.accumulator(Retraction::Never);
     accumulator.grow(1);
     Ok(Value::at(&accumulator.results(&[0])?, 0))
 }

@@ -2,12 +2,13 @@
 
 use super::grouping::Grouping;
 use super::scope::{self, Scope, ScopeColumn};
-use super::{Binder, Context};
+use super::{Binder, Context, over};
 use crate::catalog::find_name;
 use crate::data::{Layout, SqlType, TypeKind, Value, Zone};
 use crate::error::{Error, Result, Span};
 use crate::expr::{Expr, Op};
 use crate::function::scalar;
+use crate::plan::current_watermark;
 use crate::sql::ast::{self, ExprKind, Ident};
 
 /// Whether the names of the SELECT list may be used, and whether they hide the input's columns.
@@ -32,8 +33,8 @@ pub struct ExprBinder<'a, 'g, 'c> {
     pub grouping: Option<&'g mut Grouping>,
     /// Present where a subquery may stand.
     pub query: Option<&'g mut Binder<'c>>,
-    /// Whether a ranking function may.
-    pub takes_ranks: bool,
+    /// Whether OVER may.
+    pub takes_over: bool,
 }
 
 impl<'c> Binder<'c> {
@@ -47,7 +48,7 @@ impl<'c> Binder<'c> {
 impl<'a, 'c> ExprBinder<'a, '_, 'c> {
     pub(super) fn new(scope: &'a Scope, context: Context<'c>, clause: &'static str) -> Self {
         let (zone, aliases) = (context.zone, Aliases::None);
-        ExprBinder { scope, context, zone, clause, aliases, grouping: None, query: None, takes_ranks: false }
+        ExprBinder { scope, context, zone, clause, aliases, grouping: None, query: None, takes_over: false }
     }
 
     /// A binder for the same columns, with no grouping, aliases or subqueries.
@@ -100,7 +101,7 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
                 self.is_among(input, list, span)
             }
             ExprKind::Subquery(query, usage) => self.subquery(query, usage, span),
-            ExprKind::Rank { function, partition_by, order_by } => self.rank(*function, partition_by, order_by, span),
+            ExprKind::Over(call, window) => self.over(call, window, span),
             ExprKind::Field { input, name } => scope::field(self.bind(input)?, name),
         }
     }
@@ -153,16 +154,17 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
         if matches!(name, "TUMBLE" | "HOP" | "CUMULATE" | "SESSION") {
             let error = Error::invalid(format!("{name} cannot be used here"));
             return Err(error.hint(
-                "write FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE), or the same with HOP or CUMULATE",
+                "write FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE), or the same with HOP, CUMULATE or SESSION",
             ));
         }
-        if matches!(name, "ROW_NUMBER" | "RANK" | "DENSE_RANK") {
+        if over::FUNCTIONS.contains(&name) {
             return Err(
-                Error::invalid(format!("{name} needs OVER")).hint(format!("write {name}() OVER (ORDER BY ...)"))
+                Error::invalid(format!("{name} needs OVER")).hint(format!("write {name}(...) OVER (ORDER BY ...)"))
             );
         }
         let is_lazy = matches!(name, "COALESCE" | "IFNULL" | "NULLIF" | "IF");
-        let is_built_in = is_lazy || name == "CURRENT_DATABASE" || scalar::exists(name);
+        let is_built_in =
+            is_lazy || matches!(name, "CURRENT_DATABASE" | current_watermark::NAME) || scalar::exists(name);
         let created = self.context.catalog.function(name).filter(|_| !is_built_in);
         if !is_built_in && created.is_none() {
             return Err(crate::function::unknown(name).at(&call.name.span));
@@ -180,6 +182,7 @@ impl<'a, 'c> ExprBinder<'a, '_, 'c> {
             ("CURRENT_DATABASE", []) => {
                 Ok(Expr::literal(self.context.catalog.current().1.into(), TypeKind::STRING.not_null()))
             }
+            (current_watermark::NAME, _) => current_watermark::call(args, span),
             ("COALESCE", [_, ..]) | ("IFNULL", [_, _]) => {
                 let nullable = args.iter().all(|arg| arg.ty.nullable);
                 let (args, ty) = self.unify(args, span)?;

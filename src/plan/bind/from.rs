@@ -155,6 +155,9 @@ impl Binder<'_> {
         let ast::Join { ty, right: relation, span, .. } = join;
         let (left, left_scope) = self.from(&join.left, ttls)?;
         self.spend((4, 0), span)?;
+        if let Some(time) = &join.as_of {
+            return self.as_of_join((left, left_scope), join, time);
+        }
         let lateral = join.lateral || matches!(relation.kind, RelationKind::Unnest { .. });
         if lateral && matches!(ty, JoinType::Right | JoinType::Full) {
             return Err(Error::invalid("the right side of a RIGHT or FULL JOIN cannot depend on the left").at(span));
@@ -214,7 +217,7 @@ impl Binder<'_> {
     }
 
     /// The columns of a join, and its conditions.
-    fn join_scope(&mut self, left: Scope, right: Scope, join: &ast::Join) -> Result<(Scope, Vec<Expr>)> {
+    pub(super) fn join_scope(&mut self, left: Scope, right: Scope, join: &ast::Join) -> Result<(Scope, Vec<Expr>)> {
         let mut tables = right.columns.iter().filter_map(|column| column.table.as_ref());
         if let Some(name) = tables.find(|name| left.columns.iter().any(|column| column.table.as_ref() == Some(name))) {
             return Err(Error::invalid(format!("FROM has two tables called `{name}`"))
@@ -257,12 +260,9 @@ impl Binder<'_> {
 
 /// Makes each column of the scope a nullable column of the plan.
 fn padded(plan: Plan, scope: &mut Scope) -> Plan {
-    let computed =
-        scope.columns.iter().filter(|column| column.expr.as_column().is_none()).map(|column| column.expr.clone());
-    let (plan, mut added) = plan.extend(computed.collect::<Vec<_>>());
-    for ScopeColumn { expr, .. } in &mut scope.columns {
-        *expr =
-            Expr::column(expr.as_column().or_else(|| added.next()).unwrap_or_default(), expr.ty.with_nullable(true));
+    let (plan, columns) = plan.with_columns(scope.columns.iter().map(|column| column.expr.clone()).collect());
+    for (ScopeColumn { expr, .. }, column) in scope.columns.iter_mut().zip(columns) {
+        *expr = Expr::column(column, expr.ty.with_nullable(true));
     }
     plan
 }

@@ -13,7 +13,7 @@ use crate::function::aggregate::{self, AggregateCall};
 use crate::plan::logical::{Bound, WindowGrouping};
 use crate::plan::timed::windows_among;
 use crate::plan::{Aggregate, Field, Node, Plan, Ttl, Windows};
-use crate::sql::ast::{self, ExprKind};
+use crate::sql::ast::{self, ExprKind, WindowKind};
 
 /// Where a subquery above GROUP BY finds the columns that it may not use, so that their names still mean them.
 const FIRST_UNGROUPED: usize = usize::MAX / 2;
@@ -186,7 +186,17 @@ impl Grouping {
         let mut fields: Vec<Field> = types.map(|ty| Field::new("", ty.clone())).collect();
         let (first_call, first_bound) = (keys.len(), fields.len());
         fields.extend(windows.iter().flat_map(|(windows, _)| windows.fields()));
-        let window = windows.map(|(windows, column)| WindowGrouping { windows, column, by_time: false });
+        let start = bounds
+            .iter()
+            .zip(&self.keys)
+            .find(|(bound, _)| **bound == Some(Bound::Start))
+            .and_then(|(_, key)| key.as_column());
+        let window = windows.map(|(windows, column)| WindowGrouping {
+            start: start.filter(|_| windows.kind == WindowKind::Session),
+            windows,
+            column,
+            by_time: false,
+        });
         let aggregate = Aggregate { keys, calls: self.calls, window, certain, ttl, span: span.clone() };
         let plan = Plan::new(Node::Aggregate(aggregate), vec![input], fields);
 

@@ -1,12 +1,15 @@
 //! Resolves names and types, and builds the logical plan.
 
+mod as_of;
 mod changelog;
 mod decorrelate;
 mod expr;
+mod frame;
 mod from;
 mod grouping;
 mod insert;
 mod join_order;
+mod over;
 mod pattern;
 mod pending;
 mod query;
@@ -16,6 +19,7 @@ mod set_operation;
 mod sql_function;
 mod stored;
 mod table;
+mod versioned;
 mod window;
 
 use std::rc::Rc;

@@ -1,19 +1,21 @@
-//! Subqueries and ranks in expressions. Each is first a placeholder, and becomes a column once the plan below it is
-//! known: a subquery by a join, and a rank by an operator.
+//! Subqueries and OVER in expressions. Each is first a placeholder, and becomes a column once the plan below it is
+//! known: a subquery by a join, and an OVER by an operator.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::decorrelate::outer_columns;
 use super::expr::ExprBinder;
+use super::over::Arrangement;
 use super::{Binder, grouping, join_order};
 use crate::data::{Layout, TypeKind, Zone};
 use crate::error::{Error, Result, Span, counted};
 use crate::expr::{Expr, Op};
 use crate::function::aggregate::AggregateCall;
 use crate::function::scalar;
+use crate::plan::over::OverCall;
 use crate::plan::timed::windows_among;
-use crate::plan::{Field, Join, JoinKind, Node, Plan, Rank, SortKey};
-use crate::sql::ast::{self, RankFunction, SubqueryUse};
+use crate::plan::{Join, JoinKind, Node, Plan, Rank};
+use crate::sql::ast::{self, SubqueryUse};
 
 #[derive(Clone)]
 pub enum Pending {
@@ -24,16 +26,19 @@ pub enum Pending {
         probes: Vec<Expr>,
         operator: &'static str,
     },
-    /// The expressions are the partition's, and then one for each key.
-    Rank(Rank, Vec<Expr>),
+    /// The rank has no columns yet.
+    Rank(Arrangement, Rank),
+    Over(Arrangement, OverCall, Span),
 }
 
 impl Pending {
-    /// A rank that is written twice, as in the list and in QUALIFY, is computed once.
-    fn is_same_rank(&self, other: &Pending) -> bool {
-        let (Pending::Rank(a, of_a), Pending::Rank(b, of_b)) = (self, other) else { return false };
-        let order = |key: &SortKey| (key.column, key.descending, key.nulls_first);
-        a.function == b.function && of_a == of_b && a.keys.iter().map(order).eq(b.keys.iter().map(order))
+    /// An OVER that is written twice, as in the list and in QUALIFY, is computed once.
+    fn is_same_over(&self, other: &Pending) -> bool {
+        match (self, other) {
+            (Pending::Rank(of_a, a), Pending::Rank(of_b, b)) => a.function == b.function && of_a == of_b,
+            (Pending::Over(of_a, a, _), Pending::Over(of_b, b, _)) => a == b && of_a == of_b,
+            _ => false,
+        }
     }
 }
 
@@ -72,9 +77,9 @@ fn placeholders(expr: &Expr, found: &mut BTreeSet<usize>) {
 }
 
 impl ExprBinder<'_, '_, '_> {
-    fn defer(&mut self, pending: Pending, ty: crate::data::SqlType) -> Result<Expr> {
+    pub(super) fn defer(&mut self, pending: Pending, ty: crate::data::SqlType) -> Result<Expr> {
         let binder = self.query.as_mut().ok_or_else(|| Error::internal("nowhere to put a subquery"))?;
-        let id = binder.pending.iter().position(|known| known.is_same_rank(&pending)).unwrap_or_else(|| {
+        let id = binder.pending.iter().position(|known| known.is_same_over(&pending)).unwrap_or_else(|| {
             binder.pending.push(pending);
             binder.pending.len() - 1
         });
@@ -118,31 +123,6 @@ impl ExprBinder<'_, '_, '_> {
             }
         }
     }
-
-    pub(super) fn rank(
-        &mut self,
-        function: RankFunction,
-        partition_by: &[ast::Expr],
-        order_by: &[ast::OrderKey],
-        span: &Span,
-    ) -> Result<Expr> {
-        if !std::mem::take(&mut self.takes_ranks) {
-            return Err(Error::invalid(format!("OVER cannot be used here in {}", self.clause))
-                .hint("filter by a rank with QUALIFY"));
-        }
-        let exprs = self.bind_all(partition_by.iter().chain(order_by.iter().map(|key| &key.expr)));
-        self.takes_ranks = true;
-        let key = |(key, column): (&ast::OrderKey, usize)| SortKey {
-            column,
-            descending: key.descending,
-            nulls_first: key.nulls_first,
-        };
-        let (partition, keys) =
-            ((0..partition_by.len()).collect(), order_by.iter().zip(partition_by.len()..).map(key).collect());
-        let rank =
-            Rank { function, partition, keys, range: 1..=u64::MAX, numbered: true, ttl: None, span: span.clone() };
-        self.defer(Pending::Rank(rank, exprs?), TypeKind::BigInt.not_null())
-    }
 }
 
 /// Whether a plan has at most one row for each row of the query around it.
@@ -163,12 +143,33 @@ impl Binder<'_> {
     pub(super) fn resolve(&mut self, mut plan: Plan, exprs: Vec<&mut Expr>) -> Result<Plan> {
         let mut ids = BTreeSet::new();
         exprs.iter().for_each(|expr| placeholders(expr, &mut ids));
-        let mut columns: BTreeMap<usize, usize> = ids.into_iter().map(|id| (id, 0)).collect();
         // Subqueries look up outer values in the plan as it is now, which keeps their cost from multiplying.
-        let base = (!columns.is_empty()).then(|| plan.clone());
-        for ((id, column), base) in columns.iter_mut().zip(base.iter().cycle()) {
-            plan = self.attach(plan, base, self.pending[*id].clone())?;
-            *column = plan.fields.len() - 1;
+        let (base, mut columns) = ((!ids.is_empty()).then(|| plan.clone()), BTreeMap::new());
+        // Calls that need a time attribute go first, since the others lose it. Ranks go last, where a filter reaches.
+        let mut ids = Vec::from_iter(ids);
+        ids.sort_by_key(|id| {
+            if let Pending::Over(arrangement, ..) = &self.pending[*id] {
+                u8::from(!arrangement.is_by_time(&plan))
+            } else {
+                2
+            }
+        });
+        while let Some((first, base)) = ids.first().zip(base.as_ref()) {
+            let mut together = vec![*first];
+            plan = match self.pending[*first].clone() {
+                Pending::Over(arrangement, _, span) => {
+                    let call = |id: &usize| match &self.pending[*id] {
+                        Pending::Over(other, call, _) if *other == arrangement => Some((*id, call.clone())),
+                        _ => None,
+                    };
+                    let calls;
+                    (together, calls) = ids.iter().filter_map(call).unzip();
+                    self.attach_over(plan, arrangement, calls, span)?
+                }
+                pending => self.attach(plan, base, pending)?,
+            };
+            ids.retain(|id| !together.contains(id));
+            columns.extend(together.into_iter().rev().zip((0..plan.fields.len()).rev()));
         }
         for expr in exprs {
             expr.change_leaves(&mut |op| {
@@ -216,7 +217,7 @@ impl Binder<'_> {
         let (mut used, exprs) = match self.pending[id].clone() {
             Pending::Scalar(mut subquery) => (outer_columns(&mut subquery.plan, subquery.level), Vec::new()),
             Pending::Test { mut subquery, probes, .. } => (outer_columns(&mut subquery.plan, subquery.level), probes),
-            Pending::Rank(_, exprs) => (Vec::new(), exprs),
+            Pending::Rank(..) | Pending::Over(..) => (Vec::new(), Vec::new()),
         };
         let mut inner = BTreeSet::new();
         for expr in &exprs {
@@ -264,18 +265,8 @@ impl Binder<'_> {
     /// The value is the last column of the result.
     fn attach(&mut self, plan: Plan, base: &Plan, pending: Pending) -> Result<Plan> {
         match pending {
-            Pending::Rank(rank, mut exprs) => {
-                let (plan, added) = self.resolve(plan, exprs.iter_mut().collect())?.extend(exprs);
-                let fields = plan
-                    .fields
-                    .iter()
-                    .map(Field::without_time)
-                    .chain([Field::new("", TypeKind::BigInt.not_null())])
-                    .collect();
-                let mut node = Node::Rank(rank);
-                node.positions_mut().into_iter().for_each(|position| *position += added.start);
-                Ok(Plan::new(node, vec![plan], fields))
-            }
+            Pending::Rank(arrangement, rank) => self.attach_rank(plan, arrangement, rank),
+            Pending::Over(arrangement, call, span) => self.attach_over(plan, arrangement, vec![call], span),
             Pending::Scalar(Subquery { plan: mut inner, level, span }) => {
                 if !has_one_row(&inner) {
                     let only = AggregateCall::new("SINGLE_VALUE", vec![inner.reference(0)], true, self.zone, &span)?;

@@ -38,10 +38,10 @@ impl Item<'_> {
 
     /// Whether GROUP BY ALL groups by it.
     fn is_key(&self) -> bool {
-        fn has_rank(expr: &ast::Expr) -> bool {
-            matches!(expr.kind, ExprKind::Rank { .. }) || expr.children().into_iter().any(has_rank)
+        fn has_over(expr: &ast::Expr) -> bool {
+            matches!(expr.kind, ExprKind::Over(..)) || expr.children().into_iter().any(has_over)
         }
-        !matches!(self.source, ItemSource::Written(expr) if has_aggregate(expr) || has_rank(expr))
+        !matches!(self.source, ItemSource::Written(expr) if has_aggregate(expr) || has_over(expr))
     }
 
     fn has_aggregate(&self) -> bool {
@@ -76,14 +76,14 @@ impl Binder<'_> {
             (plan, grouping) = (grouped, Some(keys));
         }
 
-        let mut binder = ExprBinder { grouping: grouping.as_mut(), takes_ranks: true, ..self.exprs(&scope, "SELECT") };
+        let mut binder = ExprBinder { grouping: grouping.as_mut(), takes_over: true, ..self.exprs(&scope, "SELECT") };
         let listed =
             items.iter().map(|item| Ok((item.name.clone(), item.bind(&mut binder)?))).collect::<Result<Vec<_>>>()?;
         binder.aliases = Aliases::After(&listed);
         let qualify = select.qualify.as_ref().map(|qualify| binder.condition(qualify)).transpose()?;
-        (binder.clause, binder.takes_ranks) = ("HAVING", false);
+        (binder.clause, binder.takes_over) = ("HAVING", false);
         let having = select.having.as_ref().map(|having| binder.condition(having)).transpose()?;
-        let (mut columns, keys) = sort_keys(ExprBinder { takes_ranks: true, ..binder }, &listed, order_by)?;
+        let (mut columns, keys) = sort_keys(ExprBinder { takes_over: true, ..binder }, &listed, order_by)?;
         if select.distinct && columns.len() > listed.len() {
             let hidden = keys.iter().position(|key| key.column >= listed.len()).unwrap_or(0);
             let error = Error::invalid("with DISTINCT, ORDER BY can use only the selected columns");
@@ -93,7 +93,7 @@ impl Binder<'_> {
         let ttl = select.from.as_ref().map_or(self.ttl, |from| self.ttl_of(from, &ttls));
         // Equal ranks of different SELECTs share a placeholder, so each SELECT sets this just before it resolves them.
         for pending in &mut self.pending {
-            if let Pending::Rank(rank, _) = pending {
+            if let Pending::Rank(_, rank) = pending {
                 rank.ttl = ttl;
             }
         }
@@ -127,14 +127,12 @@ impl Binder<'_> {
                 return Ok((plan, Grouping::new(&[keys.iter().filter(|key| key.constant().is_none()).collect()])));
             }
         };
-        let mut group_window = None;
-        // A group window stands for three keys.
+        let window_call = written.iter().enumerate().find_map(|(index, key)| Some((index, GroupWindow::call_in(key)?)));
+        // A group window stands for three keys, once the others are known.
         let mut keys: Vec<Vec<Expr>> = Vec::new();
         for key in written {
-            if let Some(call) = GroupWindow::call_in(key).filter(|_| group_window.is_none()) {
-                let (windowed, window) = self.group_window(plan, scope, call)?;
-                keys.push(window.columns.clone());
-                (plan, group_window) = (windowed, Some(window));
+            if window_call.is_some_and(|(index, _)| index == keys.len()) {
+                keys.push(Vec::new());
                 continue;
             }
             let item = match &key.kind {
@@ -145,6 +143,13 @@ impl Binder<'_> {
             };
             let mut binder = self.exprs(scope, "GROUP BY");
             keys.push(vec![if let Some(item) = item { item.bind(&mut binder)? } else { binder.bind(key)? }]);
+        }
+        let mut group_window = None;
+        if let Some((index, call)) = window_call {
+            let common = (0..keys.len()).filter(|key| sets.iter().all(|set| set.contains(key)));
+            let (windowed, window) =
+                self.group_window(plan, scope, call, &common.flat_map(|key| &keys[key]).collect::<Vec<_>>())?;
+            (plan, keys[index], group_window) = (windowed, window.columns.clone(), Some(window));
         }
         let sets: Vec<Vec<&Expr>> = sets.iter().map(|set| set.iter().flat_map(|key| &keys[*key]).collect()).collect();
         let mut grouping = Grouping::new(&sets);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Binder;
 use super::expr::ExprBinder;
 use super::scope::Scope;
+use crate::data::TypeKind;
 use crate::data::time::MILLIS_PER_DAY;
-use crate::data::{TypeKind, Zone};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 use crate::plan::logical::Bound;
@@ -23,7 +23,7 @@ struct Lengths<'a> {
     offset: Option<&'a ast::Expr>,
 }
 
-/// `GROUP BY TUMBLE(ts, size)` or `GROUP BY HOP(ts, slide, size)`.
+/// `GROUP BY TUMBLE(ts, size)`, `HOP(ts, slide, size)` or `SESSION(ts, gap)`.
 pub struct GroupWindow {
     function: String,
     args: Vec<Expr>,
@@ -34,7 +34,7 @@ pub struct GroupWindow {
 impl GroupWindow {
     /// What a function such as TUMBLE_START gives.
     pub fn bound_named(name: &str) -> Option<Bound> {
-        match name.strip_prefix("TUMBLE_").or(name.strip_prefix("HOP_"))? {
+        match name.strip_prefix("TUMBLE_").or(name.strip_prefix("HOP_")).or(name.strip_prefix("SESSION_"))? {
             "START" => Some(Bound::Start),
             "END" => Some(Bound::End),
             "ROWTIME" | "PROCTIME" => Some(Bound::Time),
@@ -52,7 +52,7 @@ impl GroupWindow {
     /// The call, if a key of GROUP BY is a group window.
     pub fn call_in(key: &ast::Expr) -> Option<&ast::Call> {
         match &key.kind {
-            ExprKind::Call(call) if matches!(call.name.text.as_str(), "TUMBLE" | "HOP") => Some(call),
+            ExprKind::Call(call) if matches!(call.name.text.as_str(), "TUMBLE" | "HOP" | "SESSION") => Some(call),
             _ => None,
         }
     }
@@ -61,8 +61,10 @@ impl GroupWindow {
 impl Binder<'_> {
     pub(super) fn window_function(&mut self, call: &ast::WindowCall) -> Result<Plan> {
         let (input, scope) = self.from(&call.input, &[])?;
-        let name = std::slice::from_ref(&call.time);
-        let time = scope.column(None, &call.time)?.ok_or_else(|| scope.missing(name))?;
+        let column = |name: &ast::Ident| {
+            Ok(scope.column(None, name)?.ok_or_else(|| scope.missing(std::slice::from_ref(name)))?.expr.clone())
+        };
+        let placing = [&call.time].into_iter().chain(&call.partition_by).map(column).collect::<Result<_>>()?;
         if let Some(taken) =
             input.fields.iter().find(|field| matches!(&*field.name, "window_start" | "window_end" | "window_time"))
         {
@@ -70,32 +72,52 @@ impl Binder<'_> {
             return Err(error.hint("give it another name in a view or a subquery"));
         }
         let lengths = Lengths { step: &call.step, size: &call.size, offset: call.offset.as_ref() };
-        self.windows(input, call.kind, &time.expr, &call.time.span, &lengths)
+        self.windows(input, call.kind, placing, &call.time.span, &lengths)
     }
 
-    pub(super) fn group_window(&self, input: Plan, scope: &Scope, call: &ast::Call) -> Result<(Plan, GroupWindow)> {
+    /// `others` are the other keys of GROUP BY.
+    pub(super) fn group_window(
+        &mut self,
+        input: Plan,
+        scope: &Scope,
+        call: &ast::Call,
+        others: &[&Expr],
+    ) -> Result<(Plan, GroupWindow)> {
         let (kind, time, step, size) = match (call.name.text.as_str(), &call.args[..]) {
             ("TUMBLE", [time, size]) => (WindowKind::Tumble, time, size, size),
+            ("SESSION", [time, gap]) => (WindowKind::Session, time, gap, gap),
             ("HOP", [time, slide, size]) => (WindowKind::Hop, time, slide, size),
             _ => {
                 let error = Error::invalid(format!("{} has the wrong number of arguments", call.name.text));
-                return Err(error.at(&call.name.span).hint("write TUMBLE(time, size) or HOP(time, slide, size)"));
+                return Err(error
+                    .at(&call.name.span)
+                    .hint("write TUMBLE(time, size), HOP(time, slide, size) or SESSION(time, gap)"));
             }
         };
         let args = ExprBinder::new(scope, self.context(), "GROUP BY").bind_all(&call.args)?;
-        let mut columns = input.named_references();
-        columns.push((String::new(), args[0].clone()));
-        let column = Expr::column(columns.len() - 1, args[0].ty.clone());
-        let plan =
-            self.windows(input.project(columns), kind, &column, &time.span, &Lengths { step, size, offset: None })?;
+        let (mut input, mut placing) = (input, vec![args[0].clone()]);
+        if kind == WindowKind::Session {
+            placing.extend(others.iter().copied().cloned());
+            input = self.resolve(input, placing.iter_mut().collect())?;
+        }
+        let plan = self.windows(input, kind, placing, &time.span, &Lengths { step, size, offset: None })?;
         let columns = plan.references().skip(plan.fields.len() - 3).collect();
         Ok((plan, GroupWindow { function: call.name.text.clone(), args, columns }))
     }
 
-    /// `time` is a column of the input.
-    fn windows(&self, input: Plan, kind: WindowKind, time: &Expr, span: &Span, lengths: &Lengths) -> Result<Plan> {
-        let column = time.as_column().ok_or_else(|| Error::internal("a window's time is a column"))?;
-        let (clock, time) = (input.clock_of(column, span, "its windows")?, time.ty.kind.clone());
+    /// `placing` is the time, and then a session's partition.
+    fn windows(
+        &self,
+        input: Plan,
+        kind: WindowKind,
+        placing: Vec<Expr>,
+        span: &Span,
+        lengths: &Lengths,
+    ) -> Result<Plan> {
+        let (input, mut partition) = input.with_columns(placing);
+        let column = partition.remove(0);
+        let (clock, time) = (input.clock_of(column, span, "its windows")?, input.fields[column].ty.kind.clone());
+        let input = input.with_known_time(column, span);
         let (size, in_months) = self.length(lengths.size, None, true)?;
         let (step, _) = self.length(lengths.step, Some(in_months), true)?;
         let offset = lengths.offset.map_or(Ok((0, false)), |offset| self.length(offset, Some(in_months), false))?.0;
@@ -104,15 +126,24 @@ impl Binder<'_> {
                 .at(&lengths.size.span)
                 .hint("the step comes first, then the size"));
         }
+        if kind == WindowKind::Session && in_months {
+            return Err(Error::invalid("a session's gap cannot be in months or years")
+                .at(&lengths.size.span)
+                .hint("write it in days"));
+        }
         if (size - 1) / step >= MAX_WINDOWS_PER_ROW {
             let error = Error::invalid(format!("each row would fall in more than {MAX_WINDOWS_PER_ROW} windows"));
             return Err(error.at(&lengths.step.span).hint("use a longer step or a shorter size"));
         }
-        let zone = if let TypeKind::TimestampLtz(_) = time { self.zone } else { Zone::UTC };
-        let windows = Arc::new(Windows { kind, step, size, offset, in_months, clock, time, zone, span: span.clone() });
-        let inherited = input.fields.iter().map(|field| Field { window: None, ..field.clone() });
+        let zone = self.zone.of(&time);
+        let windows = Arc::new(Windows { kind, step, size, offset, in_months, clock, time, zone });
+        // A session holds its rows back until their own time has long passed.
+        let inherited = input.fields.iter().map(|field| match kind {
+            WindowKind::Session => field.without_time(),
+            _ => Field { window: None, ..field.clone() },
+        });
         let fields = inherited.chain(windows.fields()).collect();
-        Ok(Plan::new(Node::Window { windows, time: column }, vec![input], fields))
+        Ok(Plan::new(Node::Window { windows, time: column, partition }, vec![input], fields))
     }
 
     /// An interval's months or milliseconds, and which of the two.

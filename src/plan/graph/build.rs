@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use super::{Delivery, Demand, Head, JobGraph, Stage, Step, shared_scans};
+use super::{Delivery, Demand, Head, JobGraph, SessionContents, SessionStage, Stage, Step, shared_scans};
 use crate::data::{RowKind, TypeKind};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, kinds_of};
 use crate::plan::logical::WindowGrouping;
-use crate::plan::{Aggregate, Node, Plan, Windows};
+use crate::plan::{Aggregate, Node, Plan, Windows, current_watermark};
+use crate::sql::ast::WindowKind;
 
 const EVERY_CHANGE_IN_ORDER: Demand = Demand { delivery: Delivery::Changelog, ordered: true };
 
@@ -72,7 +73,7 @@ impl JobGraph {
     }
 
     /// Where rows may be retracted, moves the volatile ones of `exprs` into columns that are remembered.
-    fn stabilize<'e>(&mut self, stream: Stream, exprs: impl Iterator<Item = &'e mut Expr>) -> Stream {
+    pub(super) fn stabilize<'e>(&mut self, stream: Stream, exprs: impl Iterator<Item = &'e mut Expr>) -> Stream {
         let mut volatile = Vec::new();
         for expr in exprs.filter(|expr| stream.updating && expr.is_volatile()) {
             volatile.push(std::mem::replace(expr, Expr::column(stream.kinds.len() + volatile.len(), expr.ty.clone())));
@@ -97,7 +98,8 @@ impl JobGraph {
         if demand.delivery == Delivery::Final && !plan.bounded {
             demand.delivery = Delivery::Changelog;
         }
-        let Plan { node, mut inputs, fields, .. } = plan;
+        let Plan { mut node, mut inputs, fields, .. } = plan;
+        current_watermark::check(&mut node, &inputs)?;
         let kinds: Vec<TypeKind> = fields.into_iter().map(|field| field.ty.kind).collect();
         let stream = match node {
             Node::Scan(scan) => {
@@ -114,6 +116,7 @@ impl JobGraph {
                     updating,
                 }
             }
+            Node::AsOf(join) => self.as_of(inputs, join, demand)?,
             Node::Join(join) => self.join(inputs, join, demand)?,
             node => self.unary(node, inputs.remove(0), demand)?,
         };
@@ -125,6 +128,10 @@ impl JobGraph {
             Node::Aggregate(aggregate) => return self.aggregate(input, aggregate, demand),
             Node::Rank(rank) => return self.rank(input, rank, demand),
             Node::Sort(sort) => return self.sort(input, sort, demand),
+            Node::Window { windows, time, partition } if windows.kind == WindowKind::Session => {
+                return self.session_rows(input, windows, (time, &partition), demand);
+            }
+            Node::Over(over) => return self.over(input, over, demand),
             Node::Match(pattern) => return self.pattern(input, *pattern, demand),
             Node::ToChangelog(_) => EVERY_CHANGE_IN_ORDER,
             Node::Limit { .. } => Demand { delivery: Delivery::Table, ordered: true },
@@ -145,7 +152,8 @@ impl JobGraph {
                 let input = self.step(input, Step::Project([passed_on, vec![list]].concat()));
                 self.step(input, Step::Unnest { outer })
             }
-            Node::Window { windows, time } => self.step(input, Step::Window { windows, time }),
+            Node::Window { windows, time, .. } => self.step(input, Step::Window { windows, time }),
+            Node::RequireTime(time, span) => self.step(input, Step::RequireTime(time, span)),
             Node::Enforce { table, drops } => self.step(input, Step::Enforce { table, drops }),
             Node::ToChangelog(codes) => Stream { updating: false, ..self.step(input, Step::ToChangelog(codes)) },
             Node::FromChangelog(codes, span) => {
@@ -166,6 +174,8 @@ impl JobGraph {
     fn aggregate(&mut self, input: Plan, mut aggregate: Aggregate, demand: Demand) -> Result<Stream> {
         let by_arrival = aggregate.calls.iter().any(|call| call.is_ordered());
         let input = self.add(input, if by_arrival { EVERY_CHANGE_IN_ORDER } else { demand })?;
+        let start = aggregate.window.as_ref().and_then(|window| window.start);
+        aggregate.keys.extend(input.pick(start.as_slice()));
         let mut columns = aggregate.keys.clone();
         for argument in aggregate.calls.iter_mut().flat_map(|call| call.inputs_mut()) {
             *argument = Expr::column(argument.place_in(&mut columns), argument.ty.clone());
@@ -173,13 +183,26 @@ impl JobGraph {
         columns.extend(aggregate.window.iter().flat_map(|window| input.pick(&[window.column])));
         let mut input = self.stabilize(input, columns.iter_mut());
         input = self.step(input, Step::Project(columns));
-        if let Some(WindowGrouping { windows, by_time, .. }) = aggregate.window.clone() {
-            input = self.step(input, Step::Panes { windows, by_time });
+        let (keys, calls) = (aggregate.keys.len(), aggregate.calls.len());
+        let partition_keys = spread(keys, demand).filter(|_| aggregate.certain.is_empty());
+        match aggregate.window.clone() {
+            Some(WindowGrouping { windows, by_time: true, .. }) if windows.kind == WindowKind::Session => {
+                let contents = SessionContents::Aggregates { calls: aggregate.calls, retracts: input.updating };
+                let head = Head::Session(SessionStage { windows, keys: kinds_of(&aggregate.keys), contents });
+                return Ok(self.stage(head, vec![input], partition_keys, false));
+            }
+            Some(WindowGrouping { windows, by_time, .. }) => input = self.step(input, Step::Panes { windows, by_time }),
+            None => {}
         }
-        let partition_keys = spread(aggregate.keys.len(), demand).filter(|_| aggregate.certain.is_empty());
         let changes = aggregate.window.is_none() && (input.updating || !aggregate.calls.is_empty());
         let head = Head::Aggregate { aggregate, delivery: demand.delivery, retracts: input.updating };
-        Ok(self.stage(head, vec![input], partition_keys, changes && demand.delivery != Delivery::Final))
+        let output = self.stage(head, vec![input], partition_keys, changes && demand.delivery != Delivery::Final);
+        if start.is_none() {
+            return Ok(output);
+        }
+        // A session's start was the last key, and takes its place among the window columns.
+        let columns = (0..keys - 1).chain(keys..keys + calls).chain([keys - 1, keys + calls + 1, keys + calls + 2]);
+        Ok(self.step(output, Step::Project(columns.map(Expr::any_column).collect())))
     }
 
     /// Makes each row's last two columns the pane of the window whose end is in this column. Late rows go.

@@ -1,13 +1,13 @@
 //! The stages of joins: regular, window and interval.
 
 use super::build::{Stream, spread};
-use super::{Delivery, Demand, HashJoin, Head, JobGraph, JoinSide, Step, join_keys};
+use super::{Delivery, Demand, HashJoin, Head, JobGraph, JoinSide, Step};
 use crate::data::{TypeKind, Zone};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::function::scalar;
 use crate::plan::timed::JoinTiming;
-use crate::plan::{Clock, Join, Plan};
+use crate::plan::{Clock, Join, Plan, join_keys};
 
 /// How many columns [`Step::Deadlines`] adds.
 const ADDED: usize = 2;
@@ -58,11 +58,9 @@ impl JobGraph {
             head = Head::PerWindow(windows.clone(), head.into());
         }
         let joined = self.stage(head, streams, partition_keys, updating);
-        if deadlines.is_none() {
-            return Ok(joined);
-        }
+        let Some(JoinTiming::Interval { reach, .. }) = timing else { return Ok(joined) };
         let ends = [widths[0], widths[0] + widths[1]];
-        let joined = self.step(joined, Step::Arrivals { watermarks: ends.map(|end| end - 1), delay });
+        let joined = self.step(joined, Step::Arrivals { watermarks: ends.map(|end| end - 1), reach, delay });
         let own = (0..ends[0] - ADDED).chain(ends[0]..ends[1] - ADDED);
         Ok(self.step(joined, Step::Project(own.map(Expr::any_column).collect())))
     }

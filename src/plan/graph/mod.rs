@@ -1,10 +1,13 @@
 //! A job as stages. A stage is a source or a stateful operator, with the stateless steps that follow it.
 
+mod as_of;
 mod build;
 mod join;
-mod join_keys;
 mod order;
+mod over;
 mod pattern;
+mod properties;
+mod session;
 mod shared_scans;
 
 use std::sync::Arc;
@@ -15,7 +18,10 @@ use crate::data::{RowKind, TypeKind};
 use crate::error::Span;
 use crate::expr::Expr;
 
+pub use as_of::AsOfStage;
+pub use over::OverStage;
 pub use pattern::Matcher;
+pub use session::{SessionContents, SessionStage};
 
 /// What a consumer needs to see of a result that updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,47 +44,6 @@ pub struct Demand {
 /// Stages feed only later ones. The last holds the sinks.
 pub struct JobGraph {
     pub stages: Vec<Stage>,
-}
-
-impl JobGraph {
-    /// Whether time that passes can make output while no row arrives.
-    pub fn follows_the_clock(&self) -> bool {
-        let is_timed = |step: &Step| matches!(step, Step::Panes { windows, .. } if windows.clock == Clock::Processing);
-        self.stages.iter().any(|stage| {
-            matches!(stage.head, Head::Join(HashJoin { deadlines: Some(Clock::Processing), .. }))
-                || matches!(&stage.head, Head::Match(matcher) if matcher.follows_the_clock())
-                || stage.steps.iter().any(is_timed)
-        })
-    }
-
-    /// Whether the first join that a stage's rows reach keeps them, however much time passes.
-    pub fn is_held_by_a_join(&self, stage: usize) -> bool {
-        let consumers = std::iter::successors(self.stages[stage].consumer, |stage| self.stages[*stage].consumer);
-        let mut holds = consumers.filter_map(|stage| match &self.stages[stage].head {
-            Head::Join(join) => Some(join.deadlines.is_none()),
-            Head::PerWindow(..) | Head::TimeSort { .. } | Head::Match(_) => Some(false),
-            _ => None,
-        });
-        holds.next() == Some(true)
-    }
-
-    /// Whether its answer is repeatable only on one worker.
-    pub fn is_sequential(&self) -> bool {
-        self.stages.iter().any(|stage| {
-            let in_head = match &stage.head {
-                Head::Remember { exprs, .. } => exprs,
-                Head::Join(join) => join.condition.as_slice(),
-                _ => &[],
-            };
-            let in_steps = stage.steps.iter().flat_map(|step| match step {
-                Step::Project(exprs) => exprs.iter().collect(),
-                Step::Expand(copies) => copies.iter().flatten().collect(),
-                Step::Filter(condition) => vec![condition],
-                _ => Vec::new(),
-            });
-            in_head.iter().chain(in_steps).any(Expr::is_sequential)
-        })
-    }
 }
 
 pub struct Stage {
@@ -105,6 +70,9 @@ pub enum Head {
         retracts: bool,
     },
     Join(HashJoin),
+    AsOf(Box<AsOfStage>),
+    Session(SessionStage),
+    Over(Box<OverStage>),
     Match(Box<Matcher>),
     /// Its input is the partition's columns, and then columns of these kinds.
     Rank {
@@ -186,6 +154,8 @@ pub enum Lateness {
     BeforeWatermark,
     /// Those that are no later than a row that was released.
     OutOfOrder,
+    /// The operator that the sort is a part of decides.
+    Deferred,
 }
 
 #[derive(Clone)]
@@ -215,8 +185,10 @@ pub enum Step {
     /// After one: takes each row's watermark from these columns.
     Arrivals {
         watermarks: [usize; 2],
+        reach: [i64; 2],
         delay: i64,
     },
+    RequireTime(usize, Span),
     ToChangelog(Vec<(RowKind, String)>),
     FromChangelog(Vec<(RowKind, String)>, Span),
     Enforce {

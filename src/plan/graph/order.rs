@@ -83,7 +83,7 @@ impl JobGraph {
         }
         // Rows that were updated have no order of arrival, so their ties go by the other columns, as in a rank.
         if input.updating {
-            keys.extend((0..input.fields.len()).map(|column| SortKey { column, descending: false, nulls_first: true }));
+            keys.extend((0..input.fields.len()).map(SortKey::ascending));
         }
         let asked = Demand { delivery: Delivery::Final, ordered: !input.updating };
         let input = self.meeting(input, asked)?;

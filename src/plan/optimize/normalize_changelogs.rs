@@ -5,7 +5,6 @@ use crate::plan::{Node, Plan};
 pub fn run(mut plan: Plan, drop_duplicates: bool) -> Plan {
     plan.inputs = plan.inputs.into_iter().map(|input| run(input, drop_duplicates)).collect();
     let Node::Scan(scan) = &plan.node else { return plan };
-    let position = |key: &usize| plan.fields.iter().position(|field| field.name == scan.table.columns[*key].name);
-    let keys: Vec<usize> = scan.table.primary_key.iter().filter_map(position).collect();
+    let keys = scan.key();
     if keys.is_empty() || !plan.updating { plan } else { plan.then(Node::Normalize { keys, drop_duplicates }) }
 }

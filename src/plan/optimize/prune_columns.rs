@@ -65,12 +65,20 @@ fn prune(plan: &mut Plan, needed: &[bool]) -> Vec<bool> {
             return needed.to_vec();
         }
         Node::Join(join) if join.kind.pairs() => passed = 0..needed.len(),
+        Node::AsOf(_) => passed = 0..needed.len(),
         Node::ToChangelog(_) => passed = 1..needed.len(),
         Node::FromChangelog(..) => {
             kept = prune(&mut inputs[0], &[needed, &[true]].concat());
             kept.pop();
             retain(fields, &kept);
             return kept;
+        }
+        Node::Over(over) => {
+            passed = 0..width;
+            // One call stays in any case, since it decides which rows are late.
+            kept[width..].copy_from_slice(&needed[width..]);
+            kept[width] |= !needed[width..].contains(&true);
+            retain(&mut over.calls, &kept[width..]);
         }
         Node::Rank(rank) => {
             passed = 0..width;

@@ -4,25 +4,32 @@
 //! window function then goes, and the row's time takes the place of `window_end`.
 
 use crate::expr::Expr;
-use crate::plan::{Node, Plan};
+use crate::plan::{Aggregate, Node, Plan};
+use crate::sql::ast::WindowKind;
 
 pub fn run(plan: &mut Plan) {
     plan.inputs.iter_mut().for_each(run);
     let Node::Aggregate(aggregate) = &mut plan.node else { return };
-    let Some(window) = &mut aggregate.window else { return };
+    let Some(window) = &aggregate.window else { return };
+    if window.windows.kind == WindowKind::Session {
+        return super::aggregate_sessions::run(aggregate, &mut plan.inputs[0]);
+    }
     let Some(windowed) = windowed_columns(&plan.inputs[0]) else { return };
     // Merging a window from its parts would not keep the order of arrival.
     let needs_order = window.windows.step < window.windows.size && aggregate.calls.iter().any(|call| call.is_ordered());
-    let mut inputs = aggregate.keys.iter_mut().chain(aggregate.calls.iter_mut().flat_map(|call| call.inputs_mut()));
-    if !needs_order && !inputs.any(|expr| expr.reads_any(&windowed)) {
-        window.by_time = true;
+    if !needs_order && !calls_read(aggregate, &windowed) && !aggregate.keys.iter().any(|key| key.reads_any(&windowed)) {
+        aggregate.window.iter_mut().for_each(|window| window.by_time = true);
         remove_window(&mut plan.inputs[0]);
     }
 }
 
+pub fn calls_read(aggregate: &mut Aggregate, columns: &[bool]) -> bool {
+    aggregate.calls.iter_mut().flat_map(|call| call.inputs_mut()).any(|expr| expr.reads_any(columns))
+}
+
 /// Which columns depend on the window, if the plan is a window function under steps that treat all of a row's
 /// windows alike.
-fn windowed_columns(plan: &Plan) -> Option<Vec<bool>> {
+pub fn windowed_columns(plan: &Plan) -> Option<Vec<bool>> {
     if let Node::Window { .. } = plan.node {
         return Some((0..plan.fields.len()).map(|column| column >= plan.inputs[0].fields.len()).collect());
     }
@@ -40,7 +47,7 @@ fn windowed_columns(plan: &Plan) -> Option<Vec<bool>> {
     }
 }
 
-fn remove_window(plan: &mut Plan) {
+pub fn remove_window(plan: &mut Plan) {
     let Node::Window { time, .. } = plan.node else { return remove_window(&mut plan.inputs[0]) };
     let columns: Vec<Expr> = plan.inputs[0].references().collect();
     let time = columns[time].clone();

@@ -1,8 +1,8 @@
 //! Words for how a job is doing, and for why nothing is coming.
 
-use weir::{Clock, Metrics, Timing};
+use weir::{Clock, Metrics, QuietSplit, Timing};
 
-use crate::shell::human::{bytes, counted, duration, number};
+use crate::shell::human::{bytes, counted, duration, number, visible};
 
 /// `state` is a word such as "running".
 pub fn summary(state: &str, metrics: &Metrics, timing: &Timing) -> String {
@@ -26,6 +26,11 @@ pub fn summary(state: &str, metrics: &Metrics, timing: &Timing) -> String {
 }
 
 pub fn reason_for_waiting(metrics: &Metrics, timing: &Timing) -> String {
+    if let Some(QuietSplit { table, file, quiet_for, times_out }) = &metrics.quiet_split {
+        let file = file.as_ref().map(|file| format!(" ({file})")).unwrap_or_default();
+        let remedy = if *times_out { "" } else { "; 'table.exec.source.idle-timeout' releases it" };
+        return visible(&format!("`{table}`{file} holds the watermark: quiet for {}{remedy}", duration(*quiet_for)));
+    }
     match (metrics.next_window_close.map(|millis| timing.show(millis)), timing.clock) {
         _ if metrics.rows_in == 0 => "no input yet".into(),
         (Some(time), Some(Clock::Event)) => format!("next window closes when the watermark reaches {time}"),

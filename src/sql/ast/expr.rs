@@ -1,6 +1,6 @@
 //! Expressions.
 
-use super::{Ident, OrderKey, Query};
+use super::{Ident, OverClause, Query};
 use crate::data::{SqlType, Value};
 use crate::error::Span;
 
@@ -43,12 +43,7 @@ pub enum ExprKind {
         name: Ident,
     },
     Subquery(Box<Query>, SubqueryUse),
-    /// A ranking function with its OVER clause.
-    Rank {
-        function: RankFunction,
-        partition_by: Vec<Expr>,
-        order_by: Vec<OrderKey>,
-    },
+    Over(Call, Box<OverClause>),
 }
 
 #[derive(Clone, Debug)]
@@ -60,13 +55,6 @@ pub enum SubqueryUse {
         input: Box<Expr>,
         operator: &'static str,
     },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RankFunction {
-    RowNumber,
-    Rank,
-    DenseRank,
 }
 
 /// A function, an aggregate or an operator. Special syntax such as `EXTRACT(DAY FROM t)` is a call too.
@@ -96,8 +84,9 @@ impl Expr {
             ExprKind::Between { input, low, high } => vec![input, low, high],
             ExprKind::Subquery(_, SubqueryUse::Any { input, .. }) => vec![input],
             ExprKind::Subquery(..) => Vec::new(),
-            ExprKind::Rank { partition_by, order_by, .. } => {
-                partition_by.iter().chain(order_by.iter().map(|key| &key.expr)).collect()
+            ExprKind::Over(call, window) => {
+                let keys = window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
+                call.args.iter().chain(call.filter.as_deref()).chain(keys).collect()
             }
             ExprKind::In { input, list } => [&**input].into_iter().chain(list).collect(),
         }

@@ -1,6 +1,7 @@
 //! The syntax tree. Every node that can be at fault has a span.
 
 mod expr;
+mod over;
 mod pattern;
 mod query;
 mod statement;
@@ -8,6 +9,7 @@ mod statement;
 use crate::error::Span;
 
 pub use expr::*;
+pub use over::*;
 pub use pattern::*;
 pub use query::*;
 pub use statement::*;

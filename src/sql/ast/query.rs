@@ -137,6 +137,8 @@ pub struct Join {
     pub right: Relation,
     /// Whether the right side may use the left's columns.
     pub lateral: bool,
+    /// The right side's FOR SYSTEM_TIME AS OF.
+    pub as_of: Option<Expr>,
     pub condition: JoinCondition,
     /// The right side.
     pub span: Span,
@@ -164,6 +166,7 @@ pub enum WindowKind {
     Tumble,
     Hop,
     Cumulate,
+    Session,
 }
 
 /// A window table function, with its arguments in their positional order.
@@ -171,8 +174,9 @@ pub enum WindowKind {
 pub struct WindowCall {
     pub kind: WindowKind,
     pub input: Relation,
+    pub partition_by: Vec<Ident>,
     pub time: Ident,
-    /// HOP's slide, CUMULATE's step, or TUMBLE's size again.
+    /// HOP's slide, CUMULATE's step, or else the size again.
     pub step: Expr,
     pub size: Expr,
     pub offset: Option<Expr>,

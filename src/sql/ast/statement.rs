@@ -17,6 +17,7 @@ pub enum Statement {
     Define(Box<Definition>),
     Show(Show),
     ShowJobs,
+    ShowLateRows,
     StopJob(Ident),
     ShowSettings,
     Set {

@@ -23,7 +23,7 @@ pub fn split(conditions: Vec<Expr>, width: usize, span: &Span) -> Result<(Vec<Ke
     Ok((keys, (!others.is_empty()).then(|| Expr::connect(Op::And, others)).transpose()?))
 }
 
-fn key_of(condition: &Expr, width: usize, span: &Span) -> Option<Key> {
+pub fn key_of(condition: &Expr, width: usize, span: &Span) -> Option<Key> {
     let ([a, b], matches_null) = condition.as_equality()?;
     let is_split = |(left, right): &(&Expr, &Expr)| left.reads_only(0..width) && right.reads_only(width..usize::MAX);
     let (left, right) = [(a, b), (b, a)].into_iter().find(is_split).filter(|_| !condition.is_volatile())?;
