@@ -4,13 +4,16 @@ mod catalog;
 mod command_line;
 mod conformance;
 mod errors;
+mod event_time;
 mod examples;
 mod files;
+mod lateness;
 mod patterns;
 mod properties;
 mod reference;
 mod relational;
 mod sandbox;
+mod streams;
 mod terminal;
 mod windows;
 
@@ -36,8 +39,10 @@ fn main() {
         command_line::trials,
         conformance::trials,
         errors::trials,
+        event_time::trials,
         examples::trials,
         files::trials,
+        lateness::trials,
         patterns::trials,
         properties::trials,
         reference::trials,

@@ -114,9 +114,10 @@ impl Over {
         // Flink runs other forms only in batch mode, where no row is late.
         let streams_in_flink =
             self.keys.len() == 1 && self.ends().all(|end| matches!(end, Edge::Rows(0) | Edge::PEERS));
-        match can_stream && (streams_in_flink || !input.bounded || input.is_live()) {
+        let ends_soon = || input.bounded && !input.is_live();
+        match can_stream && (streams_in_flink || !ends_soon()) {
             true => OverTiming::InTime(clock),
-            false if input.bounded => OverTiming::AtEnd,
+            false if ends_soon() => OverTiming::AtEnd,
             false => OverTiming::Revised,
         }
     }

@@ -3,6 +3,7 @@
 //! The oldest chunk always goes first, and only so many chunks are in flight. That is the backpressure.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -112,6 +113,8 @@ struct Flight {
     phase: Phase,
     /// The watermark of each subtask's sources after this chunk.
     watermarks: Vec<Watermarks>,
+    /// Each watermark that its rows led to, if the job needs them.
+    marks: Arc<[i64]>,
 }
 
 pub struct Task {
@@ -196,6 +199,10 @@ impl Scheduler {
         }
     }
 
+    pub fn marks(&mut self, chunk: u64) -> &mut Arc<[i64]> {
+        &mut self.flight(chunk).marks
+    }
+
     fn flight(&mut self, chunk: u64) -> &mut Flight {
         &mut self.flights[(chunk - self.oldest) as usize]
     }
@@ -263,7 +270,12 @@ impl Scheduler {
     fn launch(&mut self) -> i64 {
         self.now = self.now.max(time::now_millis());
         self.next_tick = self.next_tick.map(|_| Instant::now() + TICK);
-        self.flights.push_back(Flight { now: self.now, phase: Phase::Busy, watermarks: Vec::new() });
+        self.flights.push_back(Flight {
+            now: self.now,
+            phase: Phase::Busy,
+            watermarks: Vec::new(),
+            marks: Arc::default(),
+        });
         for subtask in &mut self.subtasks {
             subtask.inbox.push_back(Slot { lanes: (0..subtask.lanes).map(|_| Lane::default()).collect(), current: 0 });
         }

@@ -1,5 +1,7 @@
 //! What happens to a chunk before its stateless steps: decoding, event time, and each row's watermark.
 
+use std::sync::Arc;
+
 use arrow_array::Array;
 use arrow_buffer::ScalarBuffer;
 
@@ -102,6 +104,17 @@ impl SourceWork {
             arrivals[*row].line = line.try_into().unwrap_or(0);
         }
         ChangeBatch { arrivals: Some(arrivals.into()), ..batch.clone() }
+    }
+
+    /// Each watermark that the rows raise their split's to.
+    pub fn rising_marks(&self, mut watermark: i64) -> Arc<[i64]> {
+        let marks = self.timed.iter().flat_map(|timed| timed.marks.iter().copied());
+        let rises = |mark: &i64| {
+            let before = watermark;
+            watermark = before.max(*mark);
+            *mark > before
+        };
+        marks.filter(rises).collect()
     }
 
     /// Adds to an error the place of the first row that makes `attempt` fail, found by halving. That costs

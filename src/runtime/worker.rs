@@ -1,5 +1,6 @@
 //! The loop that each worker thread runs, and the work of each kind of task.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
@@ -8,7 +9,7 @@ use std::time::Instant;
 
 use super::exchange::partition;
 use super::job::Ending;
-use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Task, Watermarks, Work, at_port};
+use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Subtask, Task, Watermarks, Work, at_port};
 use super::source_work::SourceWork;
 use crate::data::{Arrival, ChangeBatch};
 use crate::error::{Error, Result};
@@ -193,7 +194,8 @@ impl Shared {
 
     fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, first: Arrival, now: i64) -> Result<Guard<'_>> {
         let routes = || self.source_stages[work.ticket.source].iter().map(|stage| &self.routes[*stage]);
-        let rows = work.rows(self.event_time(work.ticket.source), first, routes().any(|route| route.needs_arrivals));
+        let needs_arrivals = routes().any(|route| route.needs_arrivals);
+        let rows = work.rows(self.event_time(work.ticket.source), first, needs_arrivals);
         let mut context = StepContext::new(now);
         for route in routes() {
             let mut output_failed = false;
@@ -203,9 +205,11 @@ impl Shared {
                 return Err(if output_failed { error } else { work.blame(error, &rows, attempt) });
             }
         }
+        let marks = if needs_arrivals { work.rising_marks(first.watermark) } else { Arc::default() };
         drop((work, rows));
         Ok(self.update(|scheduler| {
             scheduler.add_losses(context);
+            *scheduler.marks(chunk) = marks;
             scheduler.close_sources(chunk);
         }))
     }
@@ -218,14 +222,16 @@ impl Shared {
         watermarks: Option<Watermarks>,
         now: i64,
     ) -> Result<Guard<'_>> {
-        let (stage, lane, reached) = {
-            let subtask = &self.lock().scheduler.subtasks[rank.1];
-            (subtask.stage, subtask.lane, subtask.watermark)
+        let (stage, lane, reached, marks) = {
+            let scheduler = &mut self.lock().scheduler;
+            let Subtask { stage, lane, watermark, .. } = scheduler.subtasks[rank.1];
+            (stage, lane, Cell::new(watermark), scheduler.marks(rank.0).clone())
         };
         let (route, mut context) = (&self.routes[stage], StepContext::new(now));
         let mut emit = |mut batch: ChangeBatch| {
             if route.needs_arrivals && batch.arrivals.is_none() {
-                batch.arrivals = Some((0..batch.rows).map(|row| Arrival::made(reached, reached, row)).collect());
+                batch.arrivals =
+                    Some((0..batch.rows).map(|row| Arrival::made(reached.get(), reached.get(), row)).collect());
             }
             run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch))
         };
@@ -243,6 +249,13 @@ impl Shared {
                     _ => operator.process_right(part.batch, now, &mut emit),
                 })?;
                 if let Some((each, lowest)) = watermarks.zip(watermark) {
+                    // CURRENT_WATERMARK of what is released is the one before, so none may be passed over.
+                    for mark in marks.iter().filter(|mark| route.needs_arrivals && **mark < lowest) {
+                        if mark.saturating_sub(operator.delay()) > reached.get() {
+                            operator.advance(*mark, now, &mut emit)?;
+                            reached.set(mark.saturating_sub(operator.delay()));
+                        }
+                    }
                     operator.inputs_reached(each, &mut emit)?;
                     operator.advance(lowest, now, &mut emit)?;
                 }

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::frames::Frames;
+use super::lifetime::Lifetime;
 use super::position::{Position, Positions};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind, column};
 use crate::error::Result;
@@ -25,15 +26,13 @@ use crate::plan::over::{Edge, Frame};
 #[derive(Clone, Copy)]
 struct Key {
     last: Turn,
-    /// The watermark at which it is forgotten.
-    remembered_until: i64,
-    /// How often the watermark has forgotten it, as of the last row to arrive and of the last to be emitted.
-    lives: (u32, u32),
+    /// The number of the lifetime in which that row arrived.
+    life: u32,
     /// How many of its rows have arrived and are not yet emitted.
     waiting: u32,
 }
 
-const NEW_KEY: Key = Key { last: Turn::BEFORE_ALL, remembered_until: NO_WATERMARK, lives: (0, 0), waiting: 0 };
+const NEW_KEY: Key = Key { last: Turn::BEFORE_ALL, life: 0, waiting: 0 };
 
 /// The rows that wait for later ones.
 struct Lookahead {
@@ -66,6 +65,8 @@ pub struct OverInTime {
     /// Absent on processing time. Its rows have one more column: their key, and its life in the upper half.
     sort: Option<TimeSort>,
     ordered: Ordered,
+    lifetimes: Vec<Lifetime>,
+    watermark: i64,
     by_watermark: Expiry,
     by_ttl: Expiry,
 }
@@ -107,33 +108,43 @@ impl OverInTime {
                 lookahead,
                 late: LateRows::default(),
             },
+            lifetimes: Vec::new(),
+            watermark: NO_WATERMARK,
             by_watermark: Expiry::new(None),
             by_ttl: Expiry::new(over.ttl.filter(|_| reach.is_none())),
         })
     }
 
-    /// Notes that rows have arrived, and gives the column that says whose they are.
-    fn tags(&mut self, batch: &ChangeBatch, now: i64) -> Result<Vec<i64>> {
-        let Ordered { keys, time, reach, lookahead, arguments, .. } = &mut self.ordered;
+    /// Adds the column that says whose the rows are, and drops those that their key's lifetime makes late.
+    fn tagged(&mut self, mut batch: ChangeBatch, now: i64) -> Result<ChangeBatch> {
+        let Ordered { keys, time, reach, lookahead, arguments, late, .. } = &mut self.ordered;
         let ids = self.key_table.intern(&batch.columns[..arguments.start], batch.rows)?;
         keys.resize(self.key_table.end(), NEW_KEY);
+        self.lifetimes.resize_with(reach.map_or(0, |_| keys.len()), Lifetime::default);
         let ahead = lookahead.as_ref().and_then(|ahead| ahead.range).map_or(0, |range| time.millis(clamped(range)));
-        let tag = |(row, (id, turn)): (usize, (&u32, Turn))| {
-            let key = &mut keys[*id as usize];
-            key.waiting += 1;
-            self.by_ttl.written(*id, now);
-            if let Some(reach) = *reach {
-                key.lives.0 = key.lives.0.wrapping_add(u32::from(key.remembered_until <= batch.arrival(row).watermark));
-                // Flink puts the moment off by half as much again, and only when it has to.
-                let needed = time.millis(turn.time).saturating_add(reach + 1).saturating_add(ahead);
-                if key.remembered_until < needed.max(turn.release) {
-                    key.remembered_until = needed.saturating_add(reach / 2).max(turn.release);
-                    self.by_watermark.keep_until(*id, key.remembered_until);
+        let (mut kept, mut tags) = (Vec::with_capacity(batch.rows), Vec::with_capacity(batch.rows));
+        for (row, (id, turn)) in ids.into_iter().zip(time.turns(&batch)).enumerate() {
+            let mut life = 0;
+            if let Some(back) = *reach {
+                let (lifetime, millis) = (&mut self.lifetimes[id as usize], time.millis(turn.time));
+                let (end, watermark) = (lifetime.end, batch.arrival(row).watermark.max(self.watermark));
+                if !lifetime.admits(millis, turn, watermark, [back, ahead]) {
+                    late.count(batch.arrival(row), millis - 1);
+                    continue;
                 }
+                if lifetime.end != end {
+                    self.by_watermark.keep_until(id, lifetime.end);
+                }
+                life = lifetime.number;
             }
-            i64::from(key.lives.0) << 32 | i64::from(*id)
-        };
-        Ok(ids.iter().zip(time.turns(batch)).enumerate().map(tag).collect())
+            keys[id as usize].waiting += 1;
+            self.by_ttl.written(id, now);
+            kept.push(row as u32);
+            tags.push(i64::from(life) << 32 | i64::from(id));
+        }
+        batch = batch.subset(kept)?;
+        batch.columns.push(column::from_ints(tags));
+        Ok(batch)
     }
 
     fn forget(&mut self, mut ids: Vec<u32>, now: i64) {
@@ -142,6 +153,7 @@ impl OverInTime {
         ids.extract_if(.., |id| keys[*id as usize].waiting > 0).for_each(|id| self.by_ttl.written(id, now));
         for id in &ids {
             keys[*id as usize] = NEW_KEY;
+            self.lifetimes.get_mut(*id as usize).map(std::mem::take);
             self.key_table.release(*id);
         }
         self.ordered.frames.forget(&ids);
@@ -159,13 +171,13 @@ impl Ordered {
         let (key, life) = (&mut self.keys[tag as u32 as usize], (tag >> 32) as u32);
         // The watermark of the row's own split had forgotten the key, whether or not that has been acted on.
         let is_forgotten =
-            |reach| life != key.lives.1 && self.time.millis(key.last.time).saturating_add(reach) < turn.release;
+            |reach| life != key.life && self.time.millis(key.last.time).saturating_add(reach) < turn.release;
         if turn.release > millis && self.reach.is_some_and(is_forgotten) {
             self.frames.restart(tag as u32);
         } else if self.clock == Clock::Event && turn.is_out_of_order(key.last) {
             return false;
         }
-        (key.last, key.lives.1) = (turn, life);
+        (key.last, key.life) = (turn, life);
         true
     }
 
@@ -244,8 +256,7 @@ impl Operator for OverInTime {
         if let Some(sort) = &mut self.sort {
             batch = sort.on_time(batch)?;
         }
-        let tags = self.tags(&batch, now)?;
-        batch.columns.push(column::from_ints(tags));
+        let batch = self.tagged(batch, now)?;
         match &mut self.sort {
             Some(sort) => sort.hold(&batch),
             // On processing time no row is dropped, so its event time is as late as it was.
@@ -266,7 +277,9 @@ impl Operator for OverInTime {
             self.ordered.release(keys.into_iter(), watermark, emit)?;
         }
         if watermark != END_OF_INPUT {
-            let forgotten = self.by_watermark.take_expired(if self.sort.is_some() { watermark } else { now });
+            // More rows may yet be processed in this millisecond.
+            self.watermark = if self.sort.is_some() { watermark } else { now - 1 };
+            let forgotten = self.by_watermark.take_expired(self.watermark);
             self.forget(forgotten, now);
         }
         Ok(())
@@ -282,6 +295,6 @@ impl Operator for OverInTime {
         let Ordered { frames, keys, lookahead, .. } = &self.ordered;
         let waiting =
             self.sort.as_ref().map_or(0, TimeSort::state_bytes) + lookahead.as_ref().map_or(0, |it| it.held.size());
-        self.key_table.size() + frames.size() + size_of_val(&keys[..]) + waiting
+        self.key_table.size() + frames.size() + size_of_val(&keys[..]) + size_of_val(&self.lifetimes[..]) + waiting
     }
 }

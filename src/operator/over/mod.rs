@@ -3,6 +3,7 @@
 mod at_end;
 mod frames;
 mod in_time;
+mod lifetime;
 mod position;
 mod revised;
 

@@ -1,4 +1,4 @@
-//! OVER on endless input that is not in the order of time, where a new row may change the results of any other.
+//! OVER on live input that is not in the order of time, where a new row may change the results of any other.
 //!
 //! After each batch it computes the partitions that changed again, and emits the differences. The state is every
 //! row with its last results, freed when it is retracted or its partition expires.

@@ -101,7 +101,8 @@ impl ExprBinder<'_, '_, '_> {
             ("DENSE_RANK", []) => builder.rank(RankFunction::DenseRank),
             ("PERCENT_RANK", []) => builder.percent_rank(),
             ("CUME_DIST", []) => {
-                let (so_far, all) = (builder.count(bound_frame)?, builder.count(WHOLE_PARTITION)?);
+                // As in Flink, rows that tie get different shares.
+                let (so_far, all) = (builder.defer(OverCall::Place(RankFunction::RowNumber))?, builder.count_all()?);
                 builder.ratio(so_far, all)
             }
             ("NTILE", [buckets]) => {
@@ -148,9 +149,9 @@ impl Builder<'_, '_, '_, '_> {
         self.binder.defer(Pending::Rank(self.arrangement.clone(), rank), TypeKind::BigInt.not_null())
     }
 
-    fn count(&mut self, frame: Frame) -> Result<Expr> {
+    fn count_all(&mut self) -> Result<Expr> {
         let count = AggregateCall::new("COUNT", Vec::new(), false, self.binder.zone, self.span)?;
-        self.defer(OverCall::Aggregate(count, frame))
+        self.defer(OverCall::Aggregate(count, WHOLE_PARTITION))
     }
 
     fn ratio(&self, part: Expr, whole: Expr) -> Result<Expr> {
@@ -158,7 +159,7 @@ impl Builder<'_, '_, '_, '_> {
     }
 
     fn percent_rank(&mut self) -> Result<Expr> {
-        let (rank, all) = (self.defer(OverCall::Place(RankFunction::Rank))?, self.count(WHOLE_PARTITION)?);
+        let (rank, all) = (self.defer(OverCall::Place(RankFunction::Rank))?, self.count_all()?);
         let others = self.call("GREATEST", [self.call("-", [all, number(1)])?, number(1)])?;
         self.ratio(self.call("-", [rank, number(1)])?, others)
     }
@@ -166,7 +167,7 @@ impl Builder<'_, '_, '_, '_> {
     /// The first buckets have one row more than the rest. Counting either from the start or from the end as if all
     /// were that size comes out too low, except in the part that is.
     fn bucket(&mut self, buckets: i64) -> Result<Expr> {
-        let (place, all) = (self.defer(OverCall::Place(RankFunction::RowNumber))?, self.count(WHOLE_PARTITION)?);
+        let (place, all) = (self.defer(OverCall::Place(RankFunction::RowNumber))?, self.count_all()?);
         let buckets = self.call("LEAST", [number(buckets), all.clone()])?;
         let small = self.call("/", [all.clone(), buckets.clone()])?;
         let large = self.call("+", [small.clone(), number(1)])?;

@@ -34,7 +34,10 @@ fn without_peers(call: &mut OverCall) {
 
 impl JobGraph {
     pub(super) fn over(&mut self, input: Plan, mut over: Over, demand: Demand) -> Result<Stream> {
-        let (timing, updating) = (over.timing(&input), input.updating);
+        let (timing, updating) = match (over.timing(&input), input.updating) {
+            (OverTiming::Revised, updating) if demand.delivery == Delivery::Final => (OverTiming::AtEnd, updating),
+            other => other,
+        };
         let delivery = if timing == OverTiming::Revised { demand.delivery } else { Delivery::Final };
         // Ties go by arrival.
         let input = self.meeting(input, Demand { delivery, ordered: !updating })?;
