@@ -12,6 +12,7 @@ use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer, Whit
 use super::MAX_NESTING;
 use super::dialect::FlinkDialect;
 use super::hints::{self, Hint};
+use super::pattern::{self, Patterns};
 use super::values::{parenthesize_quantified, parenthesize_rows};
 use crate::error::{Error, Result, Source, Span};
 
@@ -34,11 +35,12 @@ pub struct Positions {
     groups: Vec<Group>,
     /// The hints that nothing has taken yet, by the end of the token before them.
     hints: RefCell<BTreeMap<usize, Vec<Hint>>>,
+    pub patterns: Patterns,
 }
 
 /// The tokens without spaces and comments. Each has its byte offset, plus one, for a column on line 1.
 pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<TokenWithSpan>, Positions)> {
-    let mut positions = Positions { source: source.clone(), groups: Vec::new(), hints: RefCell::default() };
+    let mut positions = Positions { source: source.clone(), groups: Vec::new(), hints: RefCell::default(), patterns: Patterns::new() };
     if source.text.len() > MAX_STATEMENT_BYTES {
         let error = Error::invalid(format!("the statement at {}:{} is longer than 16 MB", source.name, source.line));
         return Err(error.hint("put the data in a file and read it as a table"));
@@ -65,7 +67,8 @@ pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<Tok
     let mut tokens = join_unicode_strings(tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     positions.find_groups(&tokens)?;
-    Ok((parenthesize_quantified(parenthesize_rows(tokens)), positions))
+    let tokens = pattern::rewrite(parenthesize_quantified(parenthesize_rows(tokens)), &mut positions)?;
+    Ok((tokens, positions))
 }
 
 /// Makes one token of each `U&'..'`. Its escapes stay as they were written.

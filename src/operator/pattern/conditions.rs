@@ -1,0 +1,133 @@
+//! Evaluates DEFINE on whole columns: once for each batch if a condition reads only the tested row, and otherwise
+//! for all the threads that ask at the same time.
+
+use super::attempt::{Attempt, Thread};
+use super::memory::{Layout, Recall};
+use super::totals::Totals;
+use crate::data::{ChangeBatch, column};
+use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::operator::held_rows::HeldRows;
+use crate::plan::pattern::{Match, Term, Variable, Variables};
+
+enum Input {
+    /// A column, and its row for each question so far.
+    Column { column: usize, recall: Recall, rows: Vec<Option<u32>> },
+    Total(usize),
+}
+
+struct Condition {
+    expr: Expr,
+    inputs: Vec<Input>,
+    /// For each question so far: the attempt and the thread that ask.
+    askers: Vec<(u32, u32)>,
+    /// With aggregates, also the tested row and the thread's group.
+    tested: Vec<u32>,
+    groups: Vec<u32>,
+}
+
+impl Condition {
+    /// The columns of its terms, if they are all of the tested row.
+    fn own_columns(&self) -> Option<Vec<usize>> {
+        let own = |input: &Input| match input {
+            Input::Column { column, recall: Recall::Tested, .. } => Some(*column),
+            _ => None,
+        };
+        self.inputs.iter().map(own).collect()
+    }
+}
+
+pub struct Conditions {
+    each: Vec<Condition>,
+    /// Those that are evaluated only when a thread asks.
+    pub on_demand: Variables,
+    pub totals: Totals,
+}
+
+impl Conditions {
+    pub fn new(pattern: &Match, layout: &Layout) -> Result<Conditions> {
+        let mut conditions = Conditions { each: Vec::new(), on_demand: 0, totals: Totals::new() };
+        for (written, variable) in pattern.conditions.iter().zip(0..) {
+            let inputs = written.terms.iter().map(|term| match term {
+                Term::Column(place, column) => {
+                    Ok(Input::Column { column: *column, recall: layout.recall(*place, variable), rows: Vec::new() })
+                }
+                Term::Total(total) => Ok(Input::Total(conditions.totals.add(total))),
+                _ => Err(Error::internal("a condition reads only columns and aggregates")),
+            });
+            let (inputs, (askers, tested, groups)) = (inputs.collect::<Result<_>>()?, Default::default());
+            let condition = Condition { expr: written.expr.clone(), inputs, askers, tested, groups };
+            conditions.on_demand |= Variables::from(condition.own_columns().is_none()) << variable;
+            conditions.each.push(condition);
+        }
+        Ok(conditions)
+    }
+
+    /// For each row, which of the conditions that are not on demand hold. One that fails becomes so, since no
+    /// thread may ever ask about the row at fault.
+    pub fn of_rows(&mut self, batch: &ChangeBatch, now: i64) -> Vec<Variables> {
+        let mut truths = vec![0; batch.rows];
+        for (variable, condition) in self.each.iter().enumerate() {
+            let Some(columns) = condition.own_columns().filter(|_| self.on_demand >> variable & 1 == 0) else {
+                continue;
+            };
+            let columns = columns.into_iter().map(|column| batch.columns[column].clone()).collect();
+            match condition.expr.eval(&ChangeBatch::inserts(columns, batch.rows), now) {
+                Ok(holds) => column::is_true(&holds).set_indices().for_each(|row| truths[row] |= 1 << variable),
+                Err(_) => self.on_demand |= 1 << variable,
+            }
+        }
+        truths
+    }
+
+    /// Notes that a thread, known by its attempt's position and its own, wants these conditions tested on a row.
+    #[inline]
+    pub fn ask(&mut self, mut wanted: Variables, asker: (u32, u32), thread: &Thread, tested: u32) {
+        while wanted != 0 {
+            let condition = &mut self.each[wanted.trailing_zeros() as usize];
+            wanted &= wanted - 1;
+            condition.askers.push(asker);
+            for input in &mut condition.inputs {
+                if let Input::Column { recall, rows, .. } = input {
+                    rows.push(recall.row(&thread.memory, tested));
+                }
+            }
+            if !self.totals.is_empty() {
+                condition.tested.push(tested);
+                condition.groups.push(thread.group);
+            }
+        }
+    }
+
+    /// Marks the conditions that hold in the threads that asked. The questions are gone even if it fails.
+    pub fn answer(&mut self, attempts: &mut [Attempt], store: &mut HeldRows, now: i64) -> Result<()> {
+        let answered = (0..self.each.len()).try_for_each(|variable| self.evaluate(variable, attempts, store, now));
+        for Condition { inputs, askers, tested, groups, .. } in &mut self.each {
+            askers.clear();
+            tested.clear();
+            groups.clear();
+            for input in inputs {
+                if let Input::Column { rows, .. } = input {
+                    rows.clear();
+                }
+            }
+        }
+        answered
+    }
+
+    fn evaluate(&mut self, variable: usize, attempts: &mut [Attempt], store: &mut HeldRows, now: i64) -> Result<()> {
+        let Condition { expr, inputs, askers, tested, groups } = &self.each[variable];
+        if askers.is_empty() {
+            return Ok(());
+        }
+        let columns = inputs.iter().map(|input| match input {
+            Input::Column { column, rows, .. } => store.gather_column(*column, rows.iter().copied()),
+            Input::Total(index) => self.totals.values((*index, variable as Variable), (tested, groups), store, now),
+        });
+        let holds = expr.eval(&ChangeBatch::inserts(columns.collect::<Result<_>>()?, askers.len()), now)?;
+        for (attempt, thread) in column::is_true(&holds).set_indices().map(|question| askers[question]) {
+            attempts[attempt as usize].threads[thread as usize].truths |= 1 << variable;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! What a partial match remembers for the conditions: the rows that FIRST and LAST in DEFINE can reach.
+//!
+//! Two partial matches in the same state that remember the same rows have the same future.
+
+use smallvec::SmallVec;
+
+use crate::plan::pattern::{Match, Place, Rows, Term, Variable};
+
+/// Numbers of held rows.
+pub type Memory = SmallVec<[u32; 4]>;
+
+const NO_ROW: u32 = u32::MAX;
+
+/// A part of the memory, with the first or the last rows of a variable. Those nearest that end come first.
+struct Shelf {
+    rows: Rows,
+    from_first: bool,
+    slots: std::ops::Range<usize>,
+}
+
+/// Where a condition finds a row.
+#[derive(Clone, Copy)]
+pub enum Recall {
+    Tested,
+    Slot(usize),
+    /// The slot, or the tested row if that is the one that would fill it. `after` is the slot that is filled before.
+    SlotOrTested { slot: usize, after: Option<usize> },
+}
+
+impl Recall {
+    #[inline]
+    pub fn row(self, memory: &[u32], tested: u32) -> Option<u32> {
+        let filled = |slot: usize| Some(memory[slot]).filter(|id| *id != NO_ROW);
+        match self {
+            Recall::Tested => Some(tested),
+            Recall::Slot(slot) => filled(slot),
+            Recall::SlotOrTested { slot, after } => {
+                filled(slot).or(after.is_none_or(|after| filled(after).is_some()).then_some(tested))
+            }
+        }
+    }
+}
+
+/// How many rows that were taken before the tested one a place needs, in the condition of `defined`.
+fn depth(place: Place, defined: Variable) -> usize {
+    place.offset + usize::from(place.from_first || !place.rows.has(defined))
+}
+
+pub struct Layout {
+    shelves: Vec<Shelf>,
+    blank: Memory,
+}
+
+impl Layout {
+    pub fn new(pattern: &Match) -> Layout {
+        let mut depths: Vec<((Rows, bool), usize)> = Vec::new();
+        for (condition, defined) in pattern.conditions.iter().zip(0..) {
+            for term in &condition.terms {
+                let Term::Column(place, _) = term else { continue };
+                let (end, depth) = ((place.rows, place.from_first), depth(*place, defined));
+                match depths.iter_mut().find(|(known, _)| *known == end) {
+                    Some((_, deepest)) => *deepest = depth.max(*deepest),
+                    None => depths.extend((depth > 0).then_some((end, depth))),
+                }
+            }
+        }
+        let mut layout = Layout { shelves: Vec::new(), blank: Memory::new() };
+        for ((rows, from_first), depth) in depths {
+            let slots = layout.blank.len()..layout.blank.len() + depth;
+            layout.blank.resize(slots.end, NO_ROW);
+            layout.shelves.push(Shelf { rows, from_first, slots });
+        }
+        layout
+    }
+
+    /// The memory before any row is taken.
+    #[inline]
+    pub fn blank(&self) -> Memory {
+        Memory::from_slice(&self.blank)
+    }
+
+    /// `place` is that of a term in the condition of `defined`.
+    pub fn recall(&self, place: Place, defined: Variable) -> Recall {
+        let shelf = self.shelves.iter().find(|shelf| (shelf.rows, shelf.from_first) == (place.rows, place.from_first));
+        let Some((shelf, nearer)) = shelf.zip(depth(place, defined).checked_sub(1)) else { return Recall::Tested };
+        let slot = shelf.slots.start + nearer;
+        match place.from_first && place.rows.has(defined) {
+            true => Recall::SlotOrTested { slot, after: (nearer > 0).then(|| slot - 1) },
+            false => Recall::Slot(slot),
+        }
+    }
+
+    /// Notes that a variable has taken a row.
+    #[inline]
+    pub fn note(&self, memory: &mut [u32], variable: Variable, row: u32) {
+        for shelf in self.shelves.iter().filter(|shelf| shelf.rows.has(variable)) {
+            let slots = memory[shelf.slots.clone()].iter_mut();
+            if shelf.from_first {
+                slots.filter(|slot| **slot == NO_ROW).take(1).for_each(|slot| *slot = row);
+            } else {
+                slots.fold(row, |later, slot| std::mem::replace(slot, later));
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The state of one partition.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::attempt::Attempt;
+use super::memory::Memory;
+use crate::plan::pattern::Variables;
+
+const MAX_WIDTH: usize = 1024;
+/// Enough rows for any attempt to reach a dead end that is noted.
+const LEAST_PATIENCE: usize = 40;
+/// Room for this many rows is not given back.
+const SPARE_ROWS: usize = 16;
+
+/// A place in the order of all partitions' rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant {
+    /// In milliseconds.
+    pub time: i64,
+    /// A row's number, from 1.
+    pub sequence: u64,
+}
+
+impl Instant {
+    pub fn before_rows_at(time: i64) -> Instant {
+        Instant { time, sequence: 0 }
+    }
+}
+
+pub struct Row {
+    /// Its number among the held rows.
+    pub id: u32,
+    pub instant: Instant,
+    /// Of the conditions that read no other row, those that hold.
+    pub truths: Variables,
+}
+
+/// A thread's state and memory.
+pub type Signature = (u32, Memory);
+
+/// By position, the threads that are known to lead to no match. Without them, each row of a long run that fails at
+/// its end would go through all the rest again.
+#[derive(Default)]
+pub struct DeadEnds(BTreeMap<usize, Vec<Signature>>);
+
+impl DeadEnds {
+    pub const MOST_AT_A_ROW: usize = 32;
+
+    pub fn at(&self, position: usize) -> &[Signature] {
+        self.0.get(&position).map_or(&[], Vec::as_slice)
+    }
+
+    #[inline]
+    pub fn note(&mut self, trail: &mut Vec<(usize, Signature)>) {
+        while let Some((position, signature)) = trail.pop() {
+            let known = self.0.entry(position).or_default();
+            known.extend((known.len() < Self::MOST_AT_A_ROW).then_some(signature));
+        }
+    }
+
+    #[inline]
+    fn forget_up_to(&mut self, position: usize) {
+        while let Some(passed) = self.0.first_entry().filter(|entry| *entry.key() <= position) {
+            passed.remove();
+        }
+    }
+}
+
+/// How far to speculate in a partition, going by what its last round of attempts needed.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// How many attempts run side by side.
+    pub width: usize,
+    /// How many rows one may take before it is known to be needed.
+    pub patience: usize,
+}
+
+impl Pace {
+    /// After a round that moved the start by `rows`. `longest` is the most rows that a needed attempt took for
+    /// each row that it moved the start by.
+    pub fn adjust(&mut self, rows: usize, longest: usize) {
+        self.width = (4 * rows).clamp(1, MAX_WIDTH);
+        self.patience = LEAST_PATIENCE.max(2 * longest);
+    }
+}
+
+pub struct Partition {
+    rows: VecDeque<Row>,
+    /// The position of the first row that is held, which is where the earliest open attempt starts.
+    pub first: usize,
+    /// That attempt, if it has begun.
+    pub leader: Option<Attempt>,
+    /// When the last of the attempts before it was decided.
+    pub settled: Instant,
+    pub dead_ends: DeadEnds,
+    pub matches: i64,
+    pub pace: Pace,
+    pub is_due: bool,
+}
+
+impl Default for Partition {
+    fn default() -> Self {
+        Partition {
+            rows: VecDeque::new(),
+            first: 0,
+            leader: None,
+            settled: Instant::before_rows_at(i64::MIN),
+            dead_ends: DeadEnds::default(),
+            matches: 0,
+            pace: Pace { width: 64, patience: LEAST_PATIENCE },
+            is_due: false,
+        }
+    }
+}
+
+impl Partition {
+    #[inline]
+    pub fn push(&mut self, row: Row) {
+        self.rows.push_back(row);
+    }
+
+    #[inline]
+    pub fn row(&self, position: usize) -> Option<&Row> {
+        self.rows.get(position - self.first)
+    }
+
+    /// The rows at these positions, which must be held.
+    pub fn rows(&self, positions: std::ops::Range<usize>) -> impl DoubleEndedIterator<Item = &Row> {
+        self.rows.range(positions.start - self.first..positions.end - self.first)
+    }
+
+    pub fn last(&self) -> Option<&Row> {
+        self.rows.back()
+    }
+
+    /// Lets go of the rows before a position.
+    #[inline]
+    pub fn skip_to(&mut self, position: usize, released: &mut Vec<u32>) {
+        released.extend((self.first..position).filter_map(|_| self.rows.pop_front()).map(|row| row.id));
+        self.first = position;
+        self.dead_ends.forget_up_to(position);
+    }
+
+    pub fn shrink(&mut self) {
+        if self.rows.capacity() > 4 * self.rows.len() + SPARE_ROWS {
+            self.rows.shrink_to(2 * self.rows.len());
+        }
+    }
+
+    /// Readies an empty partition for another key.
+    pub fn reset(&mut self) {
+        *self = Partition { rows: std::mem::take(&mut self.rows), ..Partition::default() };
+    }
+}
