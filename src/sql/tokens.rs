@@ -40,7 +40,8 @@ pub struct Positions {
 
 /// The tokens without spaces and comments. Each has its byte offset, plus one, for a column on line 1.
 pub fn tokenize(source: &Arc<Source>, dialect: &FlinkDialect) -> Result<(Vec<TokenWithSpan>, Positions)> {
-    let mut positions = Positions { source: source.clone(), groups: Vec::new(), hints: RefCell::default(), patterns: Patterns::new() };
+    let mut positions =
+        Positions { source: source.clone(), groups: Vec::new(), hints: RefCell::default(), patterns: Patterns::new() };
     if source.text.len() > MAX_STATEMENT_BYTES {
         let error = Error::invalid(format!("the statement at {}:{} is longer than 16 MB", source.name, source.line));
         return Err(error.hint("put the data in a file and read it as a table"));

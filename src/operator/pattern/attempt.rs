@@ -115,7 +115,9 @@ impl Rules {
         }
         if self.successors.len() > MAX_THREADS {
             let error = Error::invalid(format!("the same rows fit the pattern in more than {MAX_THREADS} ways"));
-            return Err(error.at(&self.span).hint("make the conditions exclude each other, or shorten matches with WITHIN"));
+            return Err(error
+                .at(&self.span)
+                .hint("make the conditions exclude each other, or shorten matches with WITHIN"));
         }
         Ok(())
     }
@@ -162,7 +164,10 @@ impl Attempt {
         if successors.len() > 1 {
             rules.thin_out()?;
         }
-        if rules.notes_dead_ends && self.next - self.start >= CHECKPOINT_ROWS && self.next.is_multiple_of(CHECKPOINT_ROWS) {
+        if rules.notes_dead_ends
+            && self.next - self.start >= CHECKPOINT_ROWS
+            && self.next.is_multiple_of(CHECKPOINT_ROWS)
+        {
             self.pass_checkpoint(&mut rules.successors, dead_ends);
         }
         self.threads.clear();

@@ -12,7 +12,11 @@ use crate::plan::pattern::{Match, Term, Variable, Variables};
 
 enum Input {
     /// A column, and its row for each question so far.
-    Column { column: usize, recall: Recall, rows: Vec<Option<u32>> },
+    Column {
+        column: usize,
+        recall: Recall,
+        rows: Vec<Option<u32>>,
+    },
     Total(usize),
 }
 

@@ -77,7 +77,8 @@ impl Measures {
         if self.output.is_empty() {
             return Ok(());
         }
-        let (output, ranks) = (ChangeBatch::concat(&std::mem::take(&mut self.output))?, std::mem::take(&mut self.ranks));
+        let (output, ranks) =
+            (ChangeBatch::concat(&std::mem::take(&mut self.output))?, std::mem::take(&mut self.ranks));
         let mut order: Vec<u32> = (0..output.rows as u32).collect();
         order.sort_by_key(|row| ranks[*row as usize]);
         order.chunks(MAX_BATCH_ROWS).try_for_each(|rows| emit(output.take(rows.to_vec())?))
@@ -129,7 +130,8 @@ impl Measures {
             if place.from_first { rows.nth(place.offset) } else { rows.nth_back(place.offset) }.copied()
         };
         if !place.rows.running {
-            return self.each_output(|found| pick(&mut self.matched[found.rows.clone()].iter().filter(|row| counts(row))));
+            return self
+                .each_output(|found| pick(&mut self.matched[found.rows.clone()].iter().filter(|row| counts(row))));
         }
         let (mut located, mut so_far) = (Vec::with_capacity(self.matched.len()), Vec::new());
         for found in &self.found {
@@ -161,7 +163,10 @@ impl Measures {
         if total.rows.running {
             let of_no_rows = accumulator.results(&[0])?;
             let after_each = feed(total, store, (&rows, &groups), now, |changes| accumulator.apply_each(changes))?;
-            return column::take(&arrow_select::concat::concat(&[&of_no_rows, &after_each])?, &UInt32Array::from(latest));
+            return column::take(
+                &arrow_select::concat::concat(&[&of_no_rows, &after_each])?,
+                &UInt32Array::from(latest),
+            );
         }
         feed(total, store, (&rows, &groups), now, |changes| accumulator.apply(changes))?;
         let outputs = self.found.iter().zip(0..).flat_map(|(found, group)| repeat_n(group, self.outputs_of(found)));

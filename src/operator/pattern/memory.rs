@@ -24,7 +24,10 @@ pub enum Recall {
     Tested,
     Slot(usize),
     /// The slot, or the tested row if that is the one that would fill it. `after` is the slot that is filled before.
-    SlotOrTested { slot: usize, after: Option<usize> },
+    SlotOrTested {
+        slot: usize,
+        after: Option<usize>,
+    },
 }
 
 impl Recall {

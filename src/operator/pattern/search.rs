@@ -218,7 +218,12 @@ impl Search {
     fn ask(&mut self, attempt: &Attempt, index: u32) {
         let Some(row) = self.partitions[attempt.key as usize].row(attempt.next) else { return };
         for (thread, position) in attempt.threads.iter().zip(0..) {
-            self.conditions.ask(self.rules.needs(thread) & self.conditions.on_demand, (index, position), thread, row.id);
+            self.conditions.ask(
+                self.rules.needs(thread) & self.conditions.on_demand,
+                (index, position),
+                thread,
+                row.id,
+            );
         }
     }
 

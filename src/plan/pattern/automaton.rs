@@ -49,7 +49,10 @@ pub struct Automaton {
 
 #[derive(Clone, Copy)]
 enum Node {
-    Take { state: u32, variable: Variable },
+    Take {
+        state: u32,
+        variable: Variable,
+    },
     /// The first is preferred.
     Either(usize, usize),
     Unless(Variable, usize),

@@ -68,7 +68,8 @@ fn name(text: &str) -> Token {
 }
 
 pub fn rewrite(tokens: Vec<TokenWithSpan>, positions: &mut Positions) -> Result<Vec<TokenWithSpan>> {
-    let starts_clause = |index: usize| is_word(tokens.get(index), &["MATCH_RECOGNIZE"]) && is_open(tokens.get(index + 1));
+    let starts_clause =
+        |index: usize| is_word(tokens.get(index), &["MATCH_RECOGNIZE"]) && is_open(tokens.get(index + 1));
     if !(0..tokens.len()).any(starts_clause) {
         return Ok(tokens);
     }

@@ -58,7 +58,8 @@ fn skip(written: &Skip<Ident>, names: &[String]) -> Result<Skip<(Variable, Span)
 /// What releases the input's rows in the order of the first key.
 fn clock(call: &ast::MatchRecognize, input: &Plan, order: &[usize]) -> Result<Clock> {
     if let Some((cause, span)) = input.cause_of_updates().filter(|_| !input.bounded) {
-        let error = Error::invalid(format!("MATCH_RECOGNIZE cannot take back a row, but this {cause} updates its rows"));
+        let error =
+            Error::invalid(format!("MATCH_RECOGNIZE cannot take back a row, but this {cause} updates its rows"));
         return Err(error.at(span).hint("match on rows that are only added, such as those of a window aggregate"));
     }
     let Some((key, column)) = call.order_by.first().zip(order.first()) else {

@@ -220,7 +220,9 @@ impl<'r, 'a> Terms<'r, 'a> {
                 let kind = match args.first().map(|time| times.bind(time)).transpose()?.map(|time| time.ty.kind) {
                     Some(TypeKind::TimestampLtz(_)) => TypeKind::TimestampLtz(3),
                     None | Some(TypeKind::Timestamp(_) | TypeKind::Date) => TypeKind::Timestamp(3),
-                    Some(kind) => return Err(Error::invalid(format!("MATCH_ROWTIME takes the time column, not {kind}"))),
+                    Some(kind) => {
+                        return Err(Error::invalid(format!("MATCH_ROWTIME takes the time column, not {kind}")));
+                    }
                 };
                 self.term(Term::Time, kind.not_null())
             }
@@ -263,7 +265,8 @@ impl<'r, 'a> Terms<'r, 'a> {
             }
             "PREV" | "NEXT" => Around { back: around.back.saturating_add(offset), ..around },
             _ if self.defined.is_some() && offset > MAX_OFFSET_IN_DEFINE => {
-                let error = Error::invalid(format!("in DEFINE, {name} takes an offset of at most {MAX_OFFSET_IN_DEFINE}"));
+                let error =
+                    Error::invalid(format!("in DEFINE, {name} takes an offset of at most {MAX_OFFSET_IN_DEFINE}"));
                 return Err(error.hint("PREV reaches any number of rows back"));
             }
             _ => Around { step: Some((name == "FIRST", offset)), ..around },
@@ -280,9 +283,9 @@ impl<'r, 'a> Terms<'r, 'a> {
     fn offset(&self, written: &ast::Expr) -> Result<usize> {
         let bound = ExprBinder::new(self.reads.input, self.reads.context, "an offset").bind(written)?;
         let offset = bound.constant().and_then(|value| value.as_int()).filter(|_| bound.ty.kind.is_integer());
-        offset.and_then(|offset| usize::try_from(offset).ok()).ok_or_else(|| {
-            Error::invalid("an offset is a constant number of rows, from 0 up").at(&written.span)
-        })
+        offset
+            .and_then(|offset| usize::try_from(offset).ok())
+            .ok_or_else(|| Error::invalid("an offset is a constant number of rows, from 0 up").at(&written.span))
     }
 
     fn total(&mut self, call: &mut ast::Call, around: Around, span: &Span) -> Result<ExprKind> {
