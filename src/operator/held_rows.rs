@@ -3,7 +3,7 @@
 //! A batch is stored whole. It goes when its last row is released, and batches that are mostly released are
 //! merged, so the memory stays in proportion to the rows that are held.
 
-use arrow_array::{Array, new_null_array};
+use arrow_array::{Array, ArrayRef, new_null_array};
 
 use super::key_table::{Ids, store};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind};
@@ -105,27 +105,11 @@ impl HeldRows {
 
     /// These rows as a batch. `None` gives a row of NULLs.
     pub fn gather(&mut self, ids: impl Iterator<Item = Option<u32>>) -> Result<ChangeBatch> {
-        let mut used = Vec::new();
-        let pick = |id: Option<u32>| {
-            let (number, row) = id.map_or(NULLS, |id| self.places[id as usize]);
-            let position = &mut self.segments[number as usize].gathered_as;
-            if *position == 0 {
-                used.push(number as usize);
-                *position = used.len();
-            }
-            (*position - 1, row as usize)
-        };
-        let picks: Vec<(usize, usize)> = ids.map(pick).collect();
-        used.iter().for_each(|number| self.segments[*number].gathered_as = 0);
-        let batches: Vec<&ChangeBatch> = used.iter().map(|number| &self.segments[*number].batch).collect();
-        if batches.len() <= 1 {
-            let only = batches.first().copied().unwrap_or(&self.segments[0].batch);
+        let (picks, batches) = self.locate(ids);
+        if let [only] = batches[..] {
             return only.take(picks.iter().map(|(_, row)| *row as u32).collect());
         }
-        let columns = (0..batches[0].columns.len()).map(|column| {
-            let arrays: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].as_ref()).collect();
-            Ok(arrow_select::interleave::interleave(&arrays, &picks)?)
-        });
+        let columns = (0..batches[0].columns.len()).map(|column| interleave(&batches, column, &picks));
         let rows = || picks.iter().map(|(batch, row)| (batches[*batch], *row));
         let (kinds, arrivals) = (
             || rows().map(|(batch, row)| batch.kind(row)).collect(),
@@ -139,6 +123,30 @@ impl HeldRows {
         })
     }
 
+    /// One column of these rows. `None` gives NULL.
+    pub fn gather_column(&mut self, column: usize, ids: impl Iterator<Item = Option<u32>>) -> Result<ArrayRef> {
+        let (picks, batches) = self.locate(ids);
+        interleave(&batches, column, &picks)
+    }
+
+    /// The batches that have these rows, at least one, and each row's batch and position in it.
+    fn locate(&mut self, ids: impl Iterator<Item = Option<u32>>) -> (Vec<(usize, usize)>, Vec<&ChangeBatch>) {
+        let mut used = Vec::new();
+        let pick = |id: Option<u32>| {
+            let (number, row) = id.map_or(NULLS, |id| self.places[id as usize]);
+            let position = &mut self.segments[number as usize].gathered_as;
+            if *position == 0 {
+                used.push(number as usize);
+                *position = used.len();
+            }
+            (*position - 1, row as usize)
+        };
+        let picks: Vec<(usize, usize)> = ids.map(pick).collect();
+        used.iter().for_each(|number| self.segments[*number].gathered_as = 0);
+        used.extend(used.is_empty().then_some(0));
+        (picks, used.iter().map(|number| &self.segments[*number].batch).collect())
+    }
+
     /// Gathers rows and releases them.
     pub fn remove(&mut self, ids: impl Iterator<Item = u32> + Clone) -> Result<ChangeBatch> {
         let batch = self.gather(ids.clone().map(Some))?;
@@ -149,4 +157,9 @@ impl HeldRows {
     pub fn size(&self) -> usize {
         self.bytes + size_of_val(&self.places[..])
     }
+}
+
+fn interleave(batches: &[&ChangeBatch], column: usize, picks: &[(usize, usize)]) -> Result<ArrayRef> {
+    let arrays: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].as_ref()).collect();
+    Ok(arrow_select::interleave::interleave(&arrays, picks)?)
 }
