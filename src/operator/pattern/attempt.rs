@@ -1,20 +1,21 @@
 //! The search for the match that starts at one row. It follows every way through the pattern at once, a row at a time.
 
 use hashbrown::HashSet;
-use smallvec::SmallVec;
 
 use super::memory::{Layout, Memory};
 use super::partition::{DeadEnds, Instant, Row, Signature};
 use super::totals::NO_ROWS;
 use crate::error::{Error, Result, Span};
-use crate::plan::pattern::{Automaton, Match, Term, Variable, Variables};
+use crate::plan::pattern::{Automaton, Edge, Match, Term, Variable, Variables};
 
 const MAX_THREADS: usize = 10_000;
 /// Dead ends are noted at every so many rows of a partition.
 const CHECKPOINT_ROWS: usize = 16;
+const MOST_SPARE_ROOM: usize = 64;
 const NO_RUN: u32 = u32::MAX;
 
 /// One way in which the rows so far fit the pattern.
+#[derive(Default)]
 pub struct Thread {
     pub state: u32,
     /// The last of its runs.
@@ -59,13 +60,16 @@ pub struct Attempt {
     /// Whether a thread of it was stopped by a dead end.
     pub met_dead_end: bool,
     /// The most preferred first.
-    pub threads: SmallVec<[Thread; 1]>,
-    runs: SmallVec<[Run; 2]>,
+    pub threads: Vec<Thread>,
+    runs: Vec<Run>,
     /// The last run and the end of the best match so far.
     best: Option<(u32, usize)>,
     /// Its threads at each checkpoint after that match, which are dead ends if no better one follows.
     pub trail: Vec<(usize, Signature)>,
 }
+
+/// Boxed, since each moves between a round, its partition and the spare ones.
+pub type Attempts = Vec<Box<Attempt>>;
 
 /// What all attempts follow.
 pub struct Rules {
@@ -76,13 +80,34 @@ pub struct Rules {
     merges_threads: bool,
     notes_dead_ends: bool,
     span: Span,
-    successors: Vec<Thread>,
+    parents: Vec<Thread>,
     seen: HashSet<Signature>,
 }
 
 impl Thread {
     fn signature(&self) -> Signature {
         (self.state, Memory::from_slice(&self.memory))
+    }
+
+    #[inline]
+    fn fails(&self, conditions: Variables) -> bool {
+        self.truths & conditions == 0
+    }
+
+    #[inline]
+    fn may_follow(&self, edge: &Edge) -> bool {
+        !self.fails(1 << edge.variable) && self.fails(edge.unless)
+    }
+
+    /// Takes the row that has this position and number.
+    #[inline]
+    fn follow(&mut self, edge: &Edge, (position, id): (usize, u32), runs: &mut Vec<Run>, layout: &Layout) {
+        if runs.get(self.run as usize).is_none_or(|run| run.variable != edge.variable) {
+            runs.push(Run { start: position, previous: self.run, variable: edge.variable });
+            self.run = runs.len() as u32 - 1;
+        }
+        layout.note(&mut self.memory, edge.variable, id);
+        self.state = edge.to;
     }
 }
 
@@ -97,23 +122,18 @@ impl Rules {
             notes_dead_ends: totals.clone().next().is_none(),
             merges_threads: totals.all(|rows| rows.variable.is_none()),
             span: pattern.span.clone(),
-            successors: Vec::new(),
+            parents: Vec::new(),
             seen: HashSet::new(),
         }
     }
 
-    #[inline]
-    pub fn needs(&self, thread: &Thread) -> Variables {
-        self.automaton.states[thread.state as usize].needs
-    }
-
-    /// Of successors that have the same future, keeps the most preferred.
-    fn thin_out(&mut self) -> Result<()> {
-        if self.merges_threads {
+    /// Of threads that have the same future, keeps the most preferred.
+    fn thin_out(&mut self, threads: &mut Vec<Thread>) -> Result<()> {
+        if self.merges_threads && threads.len() > 1 {
             self.seen.clear();
-            self.successors.retain(|thread| self.seen.insert(thread.signature()));
+            threads.retain(|thread| self.seen.insert(thread.signature()));
         }
-        if self.successors.len() > MAX_THREADS {
+        if threads.len() > MAX_THREADS {
             let error = Error::invalid(format!("the same rows fit the pattern in more than {MAX_THREADS} ways"));
             return Err(error
                 .at(&self.span)
@@ -124,63 +144,86 @@ impl Rules {
 }
 
 impl Attempt {
+    /// Makes it a new attempt, and keeps its room.
     #[inline]
-    pub fn new(key: u32, start: usize, time: i64, rules: &Rules) -> Attempt {
-        let thread = Thread { state: 0, run: NO_RUN, truths: 0, group: NO_ROWS, memory: rules.layout.blank() };
-        let deadline = rules.within.map(|within| time.saturating_add(within));
-        Attempt { key, start, next: start, deadline, threads: SmallVec::from_buf([thread]), ..Attempt::default() }
+    pub fn begin(&mut self, key: u32, start: usize, time: i64, rules: &Rules) {
+        (self.key, self.start, self.next, self.best) = (key, start, start, None);
+        (self.status, self.met_dead_end) = (Status::Ready, false);
+        self.deadline = rules.within.map(|within| time.saturating_add(within));
+        self.runs.clear();
+        self.trail.clear();
+        self.threads.resize_with(1, Thread::default);
+        let thread = &mut self.threads[0];
+        (thread.state, thread.run, thread.group) = (0, NO_RUN, NO_ROWS);
+        rules.layout.clear(&mut thread.memory);
+    }
+
+    /// Whether it has grown too large to be kept for its room.
+    pub fn is_bulky(&self) -> bool {
+        self.threads.capacity() + self.runs.capacity() + self.trail.capacity() > MOST_SPARE_ROOM
     }
 
     /// Takes the next row. Each thread must know which conditions hold for it.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, row: &Row, rules: &mut Rules, dead_ends: &DeadEnds) -> Result<()> {
-        let Rules { automaton, layout, successors, .. } = rules;
-        let position = self.next;
+        let taken = (self.next, row.id);
         self.next += 1;
-        'threads: for thread in &self.threads {
-            let (state, fails) = (&automaton.states[thread.state as usize], |all: Variables| thread.truths & all == 0);
-            for edge in state.edges.iter().filter(|edge| !fails(1 << edge.variable) && fails(edge.unless)) {
-                let mut run = thread.run;
-                if run == NO_RUN || state.variable != edge.variable {
-                    self.runs.push(Run { start: position, previous: run, variable: edge.variable });
-                    run = self.runs.len() as u32 - 1;
+        // Most steps have one thread with at most one way on, and need no copy of it.
+        if let [thread] = &mut self.threads[..] {
+            let mut ways =
+                rules.automaton.states[thread.state as usize].edges.iter().filter(|edge| thread.may_follow(edge));
+            match (ways.next(), ways.next()) {
+                (None, _) => {
+                    // The thread stays for its room, but its group is gone.
+                    (thread.group, self.status) = (NO_ROWS, Status::Decided(row.instant));
+                    return Ok(());
                 }
-                if edge.goes_on {
-                    let mut memory = Memory::from_slice(&thread.memory);
-                    layout.note(&mut memory, edge.variable, row.id);
-                    successors.push(Thread { state: edge.to, run, truths: 0, group: thread.group, memory });
+                (Some(edge), None) if edge.ends_unless.is_none() => {
+                    thread.follow(edge, taken, &mut self.runs, &rules.layout)
                 }
+                _ => self.branch(taken, rules)?,
+            }
+        } else {
+            self.branch(taken, rules)?;
+        }
+        if self.next - self.start >= CHECKPOINT_ROWS
+            && self.next.is_multiple_of(CHECKPOINT_ROWS)
+            && rules.notes_dead_ends
+        {
+            self.pass_checkpoint(dead_ends);
+        }
+        self.status = if self.threads.is_empty() { Status::Decided(row.instant) } else { Status::Ready };
+        Ok(())
+    }
+
+    fn branch(&mut self, taken: (usize, u32), rules: &mut Rules) -> Result<()> {
+        let Rules { automaton, layout, parents, .. } = rules;
+        parents.append(&mut self.threads);
+        'threads: for parent in parents.drain(..) {
+            for edge in automaton.states[parent.state as usize].edges.iter().filter(|edge| parent.may_follow(edge)) {
+                let mut thread = Thread { memory: Memory::from_slice(&parent.memory), ..parent };
+                thread.follow(edge, taken, &mut self.runs, layout);
+                let run = thread.run;
+                self.threads.extend(edge.goes_on.then_some(thread));
                 // Only a more preferred thread can better this match, and by Flink's rules none can.
-                if edge.ends_unless.is_some_and(fails) {
+                if edge.ends_unless.is_some_and(|conditions| parent.fails(conditions)) {
                     self.best = Some((run, self.next));
                     self.trail.clear();
                     if automaton.follows_flink {
-                        successors.clear();
+                        self.threads.clear();
                     }
                     break 'threads;
                 }
             }
         }
-        if successors.len() > 1 {
-            rules.thin_out()?;
-        }
-        if rules.notes_dead_ends
-            && self.next - self.start >= CHECKPOINT_ROWS
-            && self.next.is_multiple_of(CHECKPOINT_ROWS)
-        {
-            self.pass_checkpoint(&mut rules.successors, dead_ends);
-        }
-        self.threads.clear();
-        rules.successors.drain(..).for_each(|thread| self.threads.push(thread));
-        self.status = if self.threads.is_empty() { Status::Decided(row.instant) } else { Status::Ready };
-        Ok(())
+        rules.thin_out(&mut self.threads)
     }
 
-    fn pass_checkpoint(&mut self, threads: &mut Vec<Thread>, dead_ends: &DeadEnds) {
-        let (known, before) = (dead_ends.at(self.next), threads.len());
-        threads.retain(|thread| !known.contains(&thread.signature()));
-        self.met_dead_end |= threads.len() < before;
-        let noted = threads.iter().take(DeadEnds::MOST_AT_A_ROW);
+    fn pass_checkpoint(&mut self, dead_ends: &DeadEnds) {
+        let (known, before) = (dead_ends.at(self.next), self.threads.len());
+        self.threads.retain(|thread| !known.contains(&thread.signature()));
+        self.met_dead_end |= self.threads.len() < before;
+        let noted = self.threads.iter().take(DeadEnds::MOST_AT_A_ROW);
         self.trail.extend(noted.map(|thread| (self.next, thread.signature())));
     }
 

@@ -1,7 +1,6 @@
-//! Evaluates DEFINE on whole columns: once for each batch if a condition reads only the tested row, and otherwise
-//! for all the threads that ask at the same time.
+//! Evaluates conditions on demand, on whole columns: for all the threads that ask at the same time.
 
-use super::attempt::{Attempt, Thread};
+use super::attempt::{Attempts, Thread};
 use super::memory::{Layout, Recall};
 use super::totals::Totals;
 use crate::data::{ChangeBatch, column};
@@ -30,27 +29,14 @@ struct Condition {
     groups: Vec<u32>,
 }
 
-impl Condition {
-    /// The columns of its terms, if they are all of the tested row.
-    fn own_columns(&self) -> Option<Vec<usize>> {
-        let own = |input: &Input| match input {
-            Input::Column { column, recall: Recall::Tested, .. } => Some(*column),
-            _ => None,
-        };
-        self.inputs.iter().map(own).collect()
-    }
-}
-
 pub struct Conditions {
     each: Vec<Condition>,
-    /// Those that are evaluated only when a thread asks.
-    pub on_demand: Variables,
     pub totals: Totals,
 }
 
 impl Conditions {
     pub fn new(pattern: &Match, layout: &Layout) -> Result<Conditions> {
-        let mut conditions = Conditions { each: Vec::new(), on_demand: 0, totals: Totals::new() };
+        let mut conditions = Conditions { each: Vec::new(), totals: Totals::new() };
         for (written, variable) in pattern.conditions.iter().zip(0..) {
             let inputs = written.terms.iter().map(|term| match term {
                 Term::Column(place, column) => {
@@ -60,28 +46,9 @@ impl Conditions {
                 _ => Err(Error::internal("a condition reads only columns and aggregates")),
             });
             let (inputs, (askers, tested, groups)) = (inputs.collect::<Result<_>>()?, Default::default());
-            let condition = Condition { expr: written.expr.clone(), inputs, askers, tested, groups };
-            conditions.on_demand |= Variables::from(condition.own_columns().is_none()) << variable;
-            conditions.each.push(condition);
+            conditions.each.push(Condition { expr: written.expr.clone(), inputs, askers, tested, groups });
         }
         Ok(conditions)
-    }
-
-    /// For each row, which of the conditions that are not on demand hold. One that fails becomes so, since no
-    /// thread may ever ask about the row at fault.
-    pub fn of_rows(&mut self, batch: &ChangeBatch, now: i64) -> Vec<Variables> {
-        let mut truths = vec![0; batch.rows];
-        for (variable, condition) in self.each.iter().enumerate() {
-            let Some(columns) = condition.own_columns().filter(|_| self.on_demand >> variable & 1 == 0) else {
-                continue;
-            };
-            let columns = columns.into_iter().map(|column| batch.columns[column].clone()).collect();
-            match condition.expr.eval(&ChangeBatch::inserts(columns, batch.rows), now) {
-                Ok(holds) => column::is_true(&holds).set_indices().for_each(|row| truths[row] |= 1 << variable),
-                Err(_) => self.on_demand |= 1 << variable,
-            }
-        }
-        truths
     }
 
     /// Notes that a thread, known by its attempt's position and its own, wants these conditions tested on a row.
@@ -104,7 +71,7 @@ impl Conditions {
     }
 
     /// Marks the conditions that hold in the threads that asked. The questions are gone even if it fails.
-    pub fn answer(&mut self, attempts: &mut [Attempt], store: &mut HeldRows, now: i64) -> Result<()> {
+    pub fn answer(&mut self, attempts: &mut Attempts, store: &mut HeldRows, now: i64) -> Result<()> {
         let answered = (0..self.each.len()).try_for_each(|variable| self.evaluate(variable, attempts, store, now));
         for Condition { inputs, askers, tested, groups, .. } in &mut self.each {
             askers.clear();
@@ -119,7 +86,7 @@ impl Conditions {
         answered
     }
 
-    fn evaluate(&mut self, variable: usize, attempts: &mut [Attempt], store: &mut HeldRows, now: i64) -> Result<()> {
+    fn evaluate(&mut self, variable: usize, attempts: &mut Attempts, store: &mut HeldRows, now: i64) -> Result<()> {
         let Condition { expr, inputs, askers, tested, groups } = &self.each[variable];
         if askers.is_empty() {
             return Ok(());

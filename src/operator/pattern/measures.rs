@@ -11,6 +11,7 @@ use super::totals::feed;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TextBuilder, column};
 use crate::error::Result;
 use crate::expr::Expr;
+use crate::function::aggregate::Retraction;
 use crate::operator::Emit;
 use crate::operator::held_rows::HeldRows;
 use crate::plan::pattern::{Match, Place, Term, Total, Variable};
@@ -158,7 +159,7 @@ impl Measures {
                 latest.extend(total.rows.running.then_some(fed));
             }
         }
-        let mut accumulator = total.call.accumulator(false);
+        let mut accumulator = total.call.accumulator(Retraction::Never);
         accumulator.grow(self.found.len());
         if total.rows.running {
             let of_no_rows = accumulator.results(&[0])?;

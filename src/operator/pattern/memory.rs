@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::plan::pattern::{Match, Place, Rows, Term, Variable};
+use crate::plan::pattern::{Automaton, Match, Place, Rows, Term, Variable};
 
 /// Numbers of held rows.
 pub type Memory = SmallVec<[u32; 4]>;
@@ -44,6 +44,15 @@ impl Recall {
     }
 }
 
+/// What is sure of a shelf or a slot whenever a thread is in some state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Known {
+    Empty,
+    /// It has, or starts with, the row before the tested one.
+    Previous,
+    Nothing,
+}
+
 /// How many rows that were taken before the tested one a place needs, in the condition of `defined`.
 fn depth(place: Place, defined: Variable) -> usize {
     place.offset + usize::from(place.from_first || !place.rows.has(defined))
@@ -51,7 +60,7 @@ fn depth(place: Place, defined: Variable) -> usize {
 
 pub struct Layout {
     shelves: Vec<Shelf>,
-    blank: Memory,
+    slots: usize,
 }
 
 impl Layout {
@@ -67,19 +76,22 @@ impl Layout {
                 }
             }
         }
-        let mut layout = Layout { shelves: Vec::new(), blank: Memory::new() };
+        let mut layout = Layout { shelves: Vec::new(), slots: 0 };
         for ((rows, from_first), depth) in depths {
-            let slots = layout.blank.len()..layout.blank.len() + depth;
-            layout.blank.resize(slots.end, NO_ROW);
-            layout.shelves.push(Shelf { rows, from_first, slots });
+            layout.shelves.push(Shelf { rows, from_first, slots: layout.slots..layout.slots + depth });
+            layout.slots += depth;
         }
         layout
     }
 
-    /// The memory before any row is taken.
+    /// Makes it the memory before any row is taken.
     #[inline]
-    pub fn blank(&self) -> Memory {
-        Memory::from_slice(&self.blank)
+    pub fn clear(&self, memory: &mut Memory) {
+        if memory.len() == self.slots {
+            memory.iter_mut().for_each(|slot| *slot = NO_ROW);
+        } else {
+            *memory = Memory::from_elem(NO_ROW, self.slots);
+        }
     }
 
     /// `place` is that of a term in the condition of `defined`.
@@ -90,6 +102,45 @@ impl Layout {
         match place.from_first && place.rows.has(defined) {
             true => Recall::SlotOrTested { slot, after: (nearer > 0).then(|| slot - 1) },
             false => Recall::Slot(slot),
+        }
+    }
+
+    /// For each state, what is known of each shelf. A state that no thread can reach has none.
+    pub fn known(&self, automaton: &Automaton) -> Vec<Vec<Known>> {
+        let mut known = vec![Vec::new(); automaton.states.len()];
+        known[0] = vec![Known::Empty; self.shelves.len()];
+        let mut changed = vec![0];
+        while let Some(from) = changed.pop() {
+            for edge in &automaton.states[from].edges {
+                let to = edge.to as usize;
+                let after = self.shelves.iter().zip(&known[from]).enumerate().map(|(index, (shelf, before))| {
+                    let this_way = match (shelf.rows.has(edge.variable), before) {
+                        (true, _) if !shelf.from_first => Known::Previous,
+                        (false, Known::Empty) => Known::Empty,
+                        _ => Known::Nothing,
+                    };
+                    if known[to].get(index).is_none_or(|others| *others == this_way) {
+                        this_way
+                    } else {
+                        Known::Nothing
+                    }
+                });
+                let after: Vec<Known> = after.collect();
+                if after != known[to] {
+                    known[to] = after;
+                    changed.push(to);
+                }
+            }
+        }
+        known
+    }
+
+    /// What is known of a slot, given that of each shelf.
+    pub fn known_of(&self, slot: usize, known: &[Known]) -> Known {
+        match self.shelves.iter().zip(known).find(|(shelf, _)| shelf.slots.contains(&slot)) {
+            Some((_, Known::Empty)) => Known::Empty,
+            Some((shelf, known)) if slot == shelf.slots.start => *known,
+            _ => Known::Nothing,
         }
     }
 

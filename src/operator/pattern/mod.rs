@@ -9,6 +9,7 @@
 
 mod attempt;
 mod conditions;
+mod foresight;
 mod measures;
 mod memory;
 mod partition;
@@ -18,10 +19,9 @@ mod totals;
 
 use self::previous::Previous;
 use self::search::Search;
-use super::time_sort::TimeSort;
+use super::time_sort::{TimeColumn, TimeSort};
 use super::{END_OF_INPUT, Emit, LateRows, NO_WATERMARK, Operator};
-use crate::data::time::Moment;
-use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind, column};
+use crate::data::{ChangeBatch, MAX_BATCH_ROWS, column};
 use crate::error::Result;
 use crate::plan::Clock;
 use crate::plan::graph::{Lateness, Matcher};
@@ -32,9 +32,8 @@ pub fn create(Matcher { pattern, kinds }: &Matcher) -> Result<Box<dyn Operator>>
         Clock::EndOfInput => Some(TimeSort::new(&pattern.order, kinds, Lateness::Never)?),
         Clock::Processing => None,
     };
-    let time = pattern.order[0].column;
     let ordered = InOrder {
-        time: sorter.is_some().then(|| (time, kinds[time].clone())),
+        time: sorter.is_some().then(|| TimeColumn::new(pattern.order[0].column, kinds)),
         previous: Previous::new(pattern, kinds)?,
         search: Search::new(pattern, kinds)?,
         horizon: NO_WATERMARK,
@@ -52,7 +51,7 @@ struct Recognizer {
 /// What takes the rows once they are in order.
 struct InOrder {
     /// The column of the rows' time, unless that is when they arrive.
-    time: Option<(usize, TypeKind)>,
+    time: Option<TimeColumn>,
     previous: Option<Previous>,
     search: Search,
     /// No row to come is earlier.
@@ -65,10 +64,7 @@ impl InOrder {
             let rows = MAX_BATCH_ROWS.min(batch.rows - start);
             let mut part = ChangeBatch::inserts(batch.columns.iter().map(|it| it.slice(start, rows)).collect(), rows);
             let times: Vec<i64> = match &self.time {
-                Some((time, kind)) => {
-                    let stored = column::ints(&part.columns[*time]).iter();
-                    stored.map(|time| Moment::from_stored(*time, kind).millis()).collect()
-                }
+                Some(time) => column::ints(&part.columns[time.column]).iter().map(|it| time.millis(*it)).collect(),
                 None => vec![now.max(self.horizon); rows],
             };
             if let Some(previous) = &mut self.previous {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::attempt::Attempt;
+use super::foresight::Forms;
 use super::memory::Memory;
-use crate::plan::pattern::Variables;
 
 const MAX_WIDTH: usize = 1024;
 /// Enough rows for any attempt to reach a dead end that is noted.
@@ -31,8 +31,7 @@ pub struct Row {
     /// Its number among the held rows.
     pub id: u32,
     pub instant: Instant,
-    /// Of the conditions that read no other row, those that hold.
-    pub truths: Variables,
+    pub holding: Forms,
 }
 
 /// A thread's state and memory.
@@ -60,7 +59,9 @@ impl DeadEnds {
 
     #[inline]
     fn forget_up_to(&mut self, position: usize) {
-        while let Some(passed) = self.0.first_entry().filter(|entry| *entry.key() <= position) {
+        while !self.0.is_empty()
+            && let Some(passed) = self.0.first_entry().filter(|entry| *entry.key() <= position)
+        {
             passed.remove();
         }
     }
@@ -89,13 +90,15 @@ pub struct Partition {
     /// The position of the first row that is held, which is where the earliest open attempt starts.
     pub first: usize,
     /// That attempt, if it has begun.
-    pub leader: Option<Attempt>,
+    pub leader: Option<Box<Attempt>>,
     /// When the last of the attempts before it was decided.
     pub settled: Instant,
     pub dead_ends: DeadEnds,
     pub matches: i64,
     pub pace: Pace,
     pub is_due: bool,
+    /// The number of its last row, while that is held or about to be.
+    pub latest: Option<u32>,
 }
 
 impl Default for Partition {
@@ -109,6 +112,7 @@ impl Default for Partition {
             matches: 0,
             pace: Pace { width: 64, patience: LEAST_PATIENCE },
             is_due: false,
+            latest: None,
         }
     }
 }
@@ -136,12 +140,16 @@ impl Partition {
     /// Lets go of the rows before a position.
     #[inline]
     pub fn skip_to(&mut self, position: usize, released: &mut Vec<u32>) {
-        released.extend((self.first..position).filter_map(|_| self.rows.pop_front()).map(|row| row.id));
+        for _ in self.first..position {
+            released.extend(self.rows.pop_front().map(|row| row.id));
+        }
         self.first = position;
         self.dead_ends.forget_up_to(position);
     }
 
-    pub fn shrink(&mut self) {
+    /// Tidies up when it can go no further.
+    pub fn rest(&mut self) {
+        (self.is_due, self.latest) = (false, self.latest.filter(|_| !self.rows.is_empty()));
         if self.rows.capacity() > 4 * self.rows.len() + SPARE_ROWS {
             self.rows.shrink_to(2 * self.rows.len());
         }

@@ -4,8 +4,9 @@
 //! conditions of all of them are evaluated together, so columns are long even if there is only one partition. Then
 //! the attempts are concluded in order. Those behind an open one, or inside a match, were speculation and are dropped.
 
-use super::attempt::{Attempt, Rules, Status};
+use super::attempt::{Attempt, Attempts, Rules, Status};
 use super::conditions::Conditions;
+use super::foresight::Foresight;
 use super::measures::Measures;
 use super::partition::{Instant, Partition, Row};
 use crate::data::{ChangeBatch, TypeKind};
@@ -24,6 +25,7 @@ const MOST_SPECULATIVE_THREADS: usize = 32;
 
 pub struct Search {
     rules: Rules,
+    foresight: Foresight,
     conditions: Conditions,
     measures: Measures,
     skip: Skip<(Variable, Span)>,
@@ -38,8 +40,8 @@ pub struct Search {
     rows_held: usize,
     /// The partitions that can go on.
     due: Vec<u32>,
-    /// The round's attempts, by partition and then by start.
-    attempts: Vec<Attempt>,
+    /// Attempts that are over, whose room is used again.
+    spare: Attempts,
     /// The rows that leave the store once the measures are computed.
     released: Vec<u32>,
     /// Off after a condition has failed, which is an error only for an attempt that is needed.
@@ -52,6 +54,7 @@ impl Search {
     pub fn new(pattern: &Match, kinds: &[TypeKind]) -> Result<Search> {
         let rules = Rules::new(pattern);
         Ok(Search {
+            foresight: Foresight::new(pattern, &rules.layout),
             conditions: Conditions::new(pattern, &rules.layout)?,
             rules,
             measures: Measures::new(pattern),
@@ -65,7 +68,7 @@ impl Search {
             rows_seen: 0,
             rows_held: 0,
             due: Vec::new(),
-            attempts: Vec::new(),
+            spare: Vec::new(),
             released: Vec::new(),
             speculates: true,
             horizon: i64::MIN,
@@ -77,11 +80,13 @@ impl Search {
     pub fn add(&mut self, batch: &ChangeBatch, times: &[i64], now: i64) -> Result<()> {
         let keys = self.keys.intern(&batch.columns[..self.key_columns], batch.rows)?;
         self.partitions.resize_with(self.keys.end(), Partition::default);
-        let (ids, truths) = (self.store.add(batch)?, self.conditions.of_rows(batch, now));
+        let ids = self.store.add(batch)?;
+        let before = keys.iter().zip(&ids).map(|(key, id)| self.partitions[*key as usize].latest.replace(*id));
+        let holding = self.foresight.evaluate(batch, &before.collect::<Vec<_>>(), &mut self.store, now)?;
         for (row, key) in keys.into_iter().enumerate() {
             self.rows_seen += 1;
             let instant = Instant { time: times[row], sequence: self.rows_seen };
-            self.partitions[key as usize].push(Row { id: ids[row], instant, truths: truths[row] });
+            self.partitions[key as usize].push(Row { id: ids[row], instant, holding: holding[row] });
             self.wake(key);
         }
         self.rows_held += batch.rows;
@@ -103,20 +108,22 @@ impl Search {
             let open = self.partitions.iter().filter_map(|partition| Some(partition.leader.as_ref()?.key));
             open.collect::<Vec<_>>().into_iter().for_each(|key| self.wake(key));
         }
-        let (mut attempts, mut teams) = (std::mem::take(&mut self.attempts), Vec::new());
+        // The round's attempts are in the order of their starts, and those of one partition are a team.
+        let (mut attempts, mut teams) = (Vec::new(), Vec::new());
         while !self.due.is_empty() {
             while attempts.len() < ROUND_ATTEMPTS
                 && let Some(key) = self.due.pop()
             {
-                let start = attempts.len();
+                let (first, before) = (self.partitions[key as usize].first, attempts.len());
                 self.launch(key, &mut attempts, emit)?;
-                teams.push((key, start..attempts.len()));
+                teams.push((key, first, attempts.len() - before));
             }
             self.run_waves(&mut attempts)?;
-            teams.drain(..).try_for_each(|(key, team)| self.settle(key, &mut attempts[team], emit))?;
-            attempts.clear();
+            let mut all = attempts.drain(..);
+            for (key, first, size) in teams.drain(..) {
+                self.settle(key, first, all.by_ref().take(size), emit)?;
+            }
         }
-        self.attempts = attempts;
         self.measures.finish(&mut self.store, now, emit)?;
         self.rows_held -= self.released.len();
         self.released.drain(..).for_each(|id| self.store.release(id));
@@ -129,25 +136,26 @@ impl Search {
     }
 
     /// Adds a partition's attempts to the round. Those that need no wave are concluded at once.
-    fn launch(&mut self, key: u32, attempts: &mut Vec<Attempt>, emit: Emit) -> Result<()> {
+    fn launch(&mut self, key: u32, attempts: &mut Attempts, emit: Emit) -> Result<()> {
         let width = if self.speculates { self.partitions[key as usize].pace.width } else { 1 };
         let mut launched = 0;
         while launched < width {
             let partition = &mut self.partitions[key as usize];
             let start = partition.first + launched;
             let Some(time) = partition.row(start).map(|row| row.instant.time) else { break };
-            attempts.push(partition.leader.take().unwrap_or_else(|| Attempt::new(key, start, time, &self.rules)));
-            let Some(attempt) = attempts.last_mut() else { break };
+            let mut attempt = partition.leader.take().unwrap_or_else(|| {
+                let mut attempt = self.spare.pop().unwrap_or_default();
+                attempt.begin(key, start, time, &self.rules);
+                attempt
+            });
             attempt.leads = launched == 0;
-            self.proceed(attempt)?;
-            match attempt.status {
-                Status::Decided(instant) if attempt.leads => {
-                    self.conclude(attempt, instant, emit)?;
-                    attempts.truncate(attempts.len() - 1);
-                }
-                Status::Waiting if attempt.leads => break,
-                _ => launched += 1,
+            self.proceed(&mut attempt)?;
+            if let (Status::Decided(instant), true) = (attempt.status, attempt.leads) {
+                self.conclude(attempt, instant, emit)?;
+                continue;
             }
+            launched = if attempt.status == Status::Waiting && attempt.leads { width } else { launched + 1 };
+            attempts.push(attempt);
         }
         Ok(())
     }
@@ -173,12 +181,12 @@ impl Search {
             if is_costly && !attempt.leads {
                 break;
             }
-            let mut needs = 0;
+            let mut unknown = 0;
             for thread in &mut attempt.threads {
-                thread.truths = row.truths & !self.conditions.on_demand;
-                needs |= self.rules.needs(thread);
+                thread.truths = self.foresight.truths(thread.state, row.holding);
+                unknown |= self.foresight.on_demand(thread.state);
             }
-            if needs & self.conditions.on_demand != 0 || !self.conditions.totals.is_empty() {
+            if unknown != 0 || !self.conditions.totals.is_empty() {
                 attempt.status = Status::Asking;
                 break;
             }
@@ -187,7 +195,7 @@ impl Search {
         Ok(())
     }
 
-    fn run_waves(&mut self, attempts: &mut [Attempt]) -> Result<()> {
+    fn run_waves(&mut self, attempts: &mut Attempts) -> Result<()> {
         let all = attempts.iter().zip(0..);
         let mut asking: Vec<u32> = all.filter(|(it, _)| it.status == Status::Asking).map(|(_, index)| index).collect();
         while !asking.is_empty() {
@@ -218,12 +226,7 @@ impl Search {
     fn ask(&mut self, attempt: &Attempt, index: u32) {
         let Some(row) = self.partitions[attempt.key as usize].row(attempt.next) else { return };
         for (thread, position) in attempt.threads.iter().zip(0..) {
-            self.conditions.ask(
-                self.rules.needs(thread) & self.conditions.on_demand,
-                (index, position),
-                thread,
-                row.id,
-            );
+            self.conditions.ask(self.foresight.on_demand(thread.state), (index, position), thread, row.id);
         }
     }
 
@@ -234,7 +237,7 @@ impl Search {
         let row = partition.row(attempt.next).ok_or_else(|| Error::internal("an attempt asks about a held row"))?;
         totals.retire(&attempt.threads);
         attempt.step(row, &mut self.rules, &partition.dead_ends)?;
-        if !totals.is_empty() {
+        if !totals.is_empty() && attempt.status == Status::Ready {
             for thread in &mut attempt.threads {
                 totals.took(thread, row.id, self.rules.automaton.states[thread.state as usize].variable);
             }
@@ -242,27 +245,25 @@ impl Search {
         Ok(())
     }
 
-    /// Concludes a partition's attempts in order, up to the first that is open.
-    fn settle(&mut self, key: u32, team: &mut [Attempt], emit: Emit) -> Result<()> {
-        let (first, mut longest, mut met_dead_end) = (self.partitions[key as usize].first, 0, false);
+    /// Concludes a partition's attempts in order, up to the first that is open. The round began at `first`.
+    fn settle(&mut self, key: u32, first: usize, team: impl Iterator<Item = Box<Attempt>>, emit: Emit) -> Result<()> {
+        let (mut longest, mut met_dead_end) = (0, false);
         for attempt in team {
             let partition = &mut self.partitions[key as usize];
             match attempt.status {
-                _ if partition.leader.is_some() || attempt.start < partition.first => {
-                    self.conditions.totals.retire(&attempt.threads);
-                }
+                _ if partition.leader.is_some() || attempt.start < partition.first => self.discard(attempt),
                 Status::Decided(instant) => {
+                    met_dead_end |= attempt.met_dead_end;
                     let (taken, moved) = (attempt.next - attempt.start, self.conclude(attempt, instant, emit)?);
                     longest = longest.max(if moved == 1 { taken } else { taken / moved });
-                    met_dead_end |= attempt.met_dead_end;
                 }
-                _ => partition.leader = Some(std::mem::take(attempt)),
+                _ => partition.leader = Some(attempt),
             }
         }
         let partition = &mut self.partitions[key as usize];
         // Where dead ends work, one long attempt spares those after it.
         partition.pace.adjust(partition.first - first, if met_dead_end { 0 } else { longest });
-        match &partition.leader {
+        match partition.leader.as_deref() {
             Some(Attempt { status: Status::Waiting, deadline, .. }) => {
                 deadline.iter().for_each(|deadline| self.expiry.keep_until(key, *deadline));
             }
@@ -277,27 +278,35 @@ impl Search {
                 partition.reset();
             }
         }
-        partition.is_due = false;
-        partition.shrink();
+        partition.rest();
         Ok(())
     }
 
     /// Ends a partition's earliest attempt. Gives the number of rows to the start of the next.
     #[inline]
-    fn conclude(&mut self, attempt: &mut Attempt, decided: Instant, emit: Emit) -> Result<usize> {
+    fn conclude(&mut self, mut attempt: Box<Attempt>, decided: Instant, emit: Emit) -> Result<usize> {
         let partition = &mut self.partitions[attempt.key as usize];
         partition.settled = partition.settled.max(decided);
         partition.dead_ends.note(&mut attempt.trail);
-        self.conditions.totals.retire(&attempt.threads);
         let mut resume = attempt.start + 1;
         if let Some(end) = attempt.end() {
-            resume = after_match(&self.skip, attempt, end)?;
+            resume = after_match(&self.skip, &attempt, end)?;
             partition.matches += 1;
-            self.measures.add(attempt, partition);
+            self.measures.add(&attempt, partition);
             self.measures.make_room(&mut self.store, self.now, emit)?;
         }
         partition.skip_to(resume, &mut self.released);
-        Ok(resume - attempt.start)
+        let moved = resume - attempt.start;
+        self.discard(attempt);
+        Ok(moved)
+    }
+
+    #[inline]
+    fn discard(&mut self, attempt: Box<Attempt>) {
+        self.conditions.totals.retire(&attempt.threads);
+        if self.spare.len() < 2 * ROUND_ATTEMPTS && !attempt.is_bulky() {
+            self.spare.push(attempt);
+        }
     }
 
     pub fn size(&self) -> usize {

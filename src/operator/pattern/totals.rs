@@ -6,7 +6,7 @@ use arrow_schema::DataType;
 use super::attempt::Thread;
 use crate::data::{ChangeBatch, column};
 use crate::error::Result;
-use crate::function::aggregate::{Accumulator, Changes};
+use crate::function::aggregate::{Accumulator, Changes, Retraction};
 use crate::operator::held_rows::HeldRows;
 use crate::operator::key_table::Ids;
 use crate::plan::pattern::{Total, Variable};
@@ -49,7 +49,7 @@ impl Totals {
     /// The number by which an aggregate is known.
     pub fn add(&mut self, total: &Total) -> usize {
         self.each.iter().position(|(known, _)| known == total).unwrap_or_else(|| {
-            self.each.push((total.clone(), total.call.accumulator(false)));
+            self.each.push((total.clone(), total.call.accumulator(Retraction::Never)));
             self.each.len() - 1
         })
     }

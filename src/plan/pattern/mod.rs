@@ -8,7 +8,7 @@ use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
 use crate::sql::ast::Skip;
 
-pub use automaton::{Automaton, MAX_VARIABLES, Variable, Variables};
+pub use automaton::{Automaton, Edge, MAX_VARIABLES, Variable, Variables};
 
 /// Everything in it but `sources` names a column by its position in `sources`.
 #[derive(Clone)]
@@ -84,7 +84,7 @@ pub struct Total {
 #[derive(Clone, PartialEq)]
 pub enum Term {
     Column(Place, usize),
-    Total(Total),
+    Total(Box<Total>),
     /// The name of a row's variable.
     Classifier(Place),
     /// The match's number in its partition.

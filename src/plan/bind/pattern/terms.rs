@@ -297,7 +297,7 @@ impl<'r, 'a> Terms<'r, 'a> {
         bound.filter = call.filter.as_ref().map(|filter| binder.condition(filter)).transpose()?;
         (bound.distinct, bound.ignore_nulls) = (call.distinct, call.ignore_nulls);
         let (ty, columns) = (bound.ty.clone(), std::mem::take(&mut self.aggregated));
-        let value = self.term(Term::Total(Total { rows, call: bound, columns }), ty);
+        let value = self.term(Term::Total(Total { rows, call: bound, columns }.into()), ty);
         Ok(self.stand_in(value, &[], span))
     }
 }
