@@ -28,12 +28,12 @@ struct Event {
 
 /// Values come in runs, so that some matches are long.
 fn events(random: &mut Rng) -> Vec<Event> {
-    let (keys, mut value) = (random.u8(1..5), 0);
+    let (keys, mut value) = (random.u8(1..4), 0);
     let event = |id| {
-        value = if random.usize(..if id % 100 < 50 { 1 } else { 25 }) == 0 { random.i64(0..6) } else { value };
+        value = if random.usize(..if id % 200 < 80 { 1 } else { 60 }) == 0 { random.i64(0..6) } else { value };
         Event { id, key: random.u8(..keys), value, second: id as i64 / 2 - random.i64(0..3) * random.i64(0..4) }
     };
-    (0..240).map(event).collect()
+    (0..400).map(event).collect()
 }
 
 fn declare(sandbox: &Sandbox, events: &[Event], delay: Option<i64>) -> String {
@@ -149,7 +149,7 @@ impl Query {
             conditions: NAMES.map(|_| CONDITIONS[random.usize(..CONDITIONS.len())]),
             skips_past: random.bool(),
             // Flink's rules hide the matches behind an attempt that is open at the end. WITHIN leaves none open.
-            within: if random.bool() { Some(random.i64(2..20)) } else { follows_flink.then_some(1000) },
+            within: if random.bool() { Some(random.i64(2..45)) } else { follows_flink.then_some(1000) },
         }
     }
 
@@ -318,11 +318,19 @@ fn all_rows_per_match_has_running_and_final_measures() {
 fn long_runs_take_linear_time() {
     let sandbox = Sandbox::new();
     let declared = series(&sandbox, std::iter::repeat_n(1, 30_000).chain([0, 2]));
-    let lengths = [("A+", 30_000), ("A* B", 1), ("A+ B", 0), ("(A A)+ B", 0), ("(A | A)* B", 1), ("((A*)*)+ B", 1)];
+    let lengths = [
+        ("(A+)", 30_000),
+        ("(A* B)", 1),
+        ("(A+ B)", 0),
+        ("((A A)+ B)", 0),
+        ("((A | A)* B)", 1),
+        ("(((A*)*)+ B)", 1),
+        ("(A+ Z B) WITHIN INTERVAL '15000' SECOND", 15_000),
+    ];
     for (pattern, length) in lengths {
         let query = format!(
             "SELECT COALESCE(SUM(n), 0) FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES COUNT(*) AS n \
-             AFTER MATCH SKIP PAST LAST ROW PATTERN ({pattern}) DEFINE A AS v = 1, B AS v = 2)"
+             AFTER MATCH SKIP PAST LAST ROW PATTERN {pattern} DEFINE A AS v = 1, B AS v = 2)"
         );
         assert_eq!(sandbox.sql(&format!("{declared}{query}")).lines()[1], length.to_string(), "{pattern}");
     }

@@ -1,16 +1,16 @@
 //! The search for the match that starts at one row. It follows every way through the pattern at once, a row at a time.
 
 use hashbrown::HashSet;
+use smallvec::SmallVec;
 
+use super::hindsight::{CHECKPOINT_ROWS, Hindsight, MOST_DEAD_ENDS_AT_A_ROW, Signature};
 use super::memory::{Layout, Memory};
-use super::partition::{DeadEnds, Instant, Row, Signature};
+use super::partition::{Instant, Row};
 use super::totals::NO_ROWS;
 use crate::error::{Error, Result, Span};
 use crate::plan::pattern::{Automaton, Edge, Match, Term, Variable, Variables};
 
 const MAX_THREADS: usize = 10_000;
-/// Dead ends are noted at every so many rows of a partition.
-const CHECKPOINT_ROWS: usize = 16;
 const MOST_SPARE_ROOM: usize = 64;
 const NO_RUN: u32 = u32::MAX;
 
@@ -18,8 +18,9 @@ const NO_RUN: u32 = u32::MAX;
 #[derive(Default)]
 pub struct Thread {
     pub state: u32,
-    /// The last of its runs.
+    /// The last of its runs, and the variable of that.
     run: u32,
+    pub variable: Variable,
     /// The conditions that hold for the next row.
     pub truths: Variables,
     /// Where its aggregates are.
@@ -27,7 +28,9 @@ pub struct Thread {
     pub memory: Memory,
 }
 
-/// Rows in a row that one variable took. Threads share the runs that they have in common.
+type Threads = SmallVec<[Thread; 1]>;
+
+/// Consecutive rows that one variable took. Threads share the runs that they have in common.
 struct Run {
     start: usize,
     previous: u32,
@@ -57,15 +60,17 @@ pub struct Attempt {
     pub status: Status,
     /// Whether every earlier attempt is concluded. Otherwise it may turn out to be skipped.
     pub leads: bool,
-    /// Whether a thread of it was stopped by a dead end.
-    pub met_dead_end: bool,
+    /// Whether hindsight has spared it rows.
+    pub was_spared: bool,
     /// The most preferred first.
-    pub threads: Vec<Thread>,
+    pub threads: Threads,
     runs: Vec<Run>,
     /// The last run and the end of the best match so far.
     best: Option<(u32, usize)>,
     /// Its threads at each checkpoint after that match, which are dead ends if no better one follows.
     pub trail: Vec<(usize, Signature)>,
+    /// The run of its thread at the last checkpoint, if it had only one and no match has ended since.
+    lone_run: Option<u32>,
 }
 
 /// Boxed, since each moves between a round, its partition and the spare ones.
@@ -78,7 +83,7 @@ pub struct Rules {
     pub within: Option<i64>,
     /// Whether a signature settles a thread's future among the threads of one attempt, and among those of all.
     merges_threads: bool,
-    notes_dead_ends: bool,
+    has_hindsight: bool,
     span: Span,
     parents: Vec<Thread>,
     seen: HashSet<Signature>,
@@ -102,9 +107,9 @@ impl Thread {
     /// Takes the row that has this position and number.
     #[inline]
     fn follow(&mut self, edge: &Edge, (position, id): (usize, u32), runs: &mut Vec<Run>, layout: &Layout) {
-        if runs.get(self.run as usize).is_none_or(|run| run.variable != edge.variable) {
+        if self.run == NO_RUN || self.variable != edge.variable {
             runs.push(Run { start: position, previous: self.run, variable: edge.variable });
-            self.run = runs.len() as u32 - 1;
+            (self.run, self.variable) = (runs.len() as u32 - 1, edge.variable);
         }
         layout.note(&mut self.memory, edge.variable, id);
         self.state = edge.to;
@@ -119,7 +124,7 @@ impl Rules {
             automaton: pattern.automaton.clone(),
             layout: Layout::new(pattern),
             within: pattern.within,
-            notes_dead_ends: totals.clone().next().is_none(),
+            has_hindsight: totals.clone().next().is_none(),
             merges_threads: totals.all(|rows| rows.variable.is_none()),
             span: pattern.span.clone(),
             parents: Vec::new(),
@@ -128,7 +133,7 @@ impl Rules {
     }
 
     /// Of threads that have the same future, keeps the most preferred.
-    fn thin_out(&mut self, threads: &mut Vec<Thread>) -> Result<()> {
+    fn thin_out(&mut self, threads: &mut Threads) -> Result<()> {
         if self.merges_threads && threads.len() > 1 {
             self.seen.clear();
             threads.retain(|thread| self.seen.insert(thread.signature()));
@@ -148,11 +153,13 @@ impl Attempt {
     #[inline]
     pub fn begin(&mut self, key: u32, start: usize, time: i64, rules: &Rules) {
         (self.key, self.start, self.next, self.best) = (key, start, start, None);
-        (self.status, self.met_dead_end) = (Status::Ready, false);
+        (self.status, self.was_spared, self.lone_run) = (Status::Ready, false, None);
         self.deadline = rules.within.map(|within| time.saturating_add(within));
         self.runs.clear();
         self.trail.clear();
-        self.threads.resize_with(1, Thread::default);
+        if self.threads.len() != 1 {
+            self.threads.resize_with(1, Thread::default);
+        }
         let thread = &mut self.threads[0];
         (thread.state, thread.run, thread.group) = (0, NO_RUN, NO_ROWS);
         rules.layout.clear(&mut thread.memory);
@@ -165,7 +172,7 @@ impl Attempt {
 
     /// Takes the next row. Each thread must know which conditions hold for it.
     #[inline(always)]
-    pub fn step(&mut self, row: &Row, rules: &mut Rules, dead_ends: &DeadEnds) -> Result<()> {
+    pub fn step(&mut self, row: &Row, rules: &mut Rules, hindsight: &mut Hindsight) -> Result<()> {
         let taken = (self.next, row.id);
         self.next += 1;
         // Most steps have one thread with at most one way on, and need no copy of it.
@@ -186,11 +193,9 @@ impl Attempt {
         } else {
             self.branch(taken, rules)?;
         }
-        if self.next - self.start >= CHECKPOINT_ROWS
-            && self.next.is_multiple_of(CHECKPOINT_ROWS)
-            && rules.notes_dead_ends
+        if self.next - self.start >= CHECKPOINT_ROWS && self.next.is_multiple_of(CHECKPOINT_ROWS) && rules.has_hindsight
         {
-            self.pass_checkpoint(dead_ends);
+            self.pass_checkpoint(hindsight);
         }
         self.status = if self.threads.is_empty() { Status::Decided(row.instant) } else { Status::Ready };
         Ok(())
@@ -198,7 +203,7 @@ impl Attempt {
 
     fn branch(&mut self, taken: (usize, u32), rules: &mut Rules) -> Result<()> {
         let Rules { automaton, layout, parents, .. } = rules;
-        parents.append(&mut self.threads);
+        parents.extend(self.threads.drain(..));
         'threads: for parent in parents.drain(..) {
             for edge in automaton.states[parent.state as usize].edges.iter().filter(|edge| parent.may_follow(edge)) {
                 let mut thread = Thread { memory: Memory::from_slice(&parent.memory), ..parent };
@@ -207,7 +212,7 @@ impl Attempt {
                 self.threads.extend(edge.goes_on.then_some(thread));
                 // Only a more preferred thread can better this match, and by Flink's rules none can.
                 if edge.ends_unless.is_some_and(|conditions| parent.fails(conditions)) {
-                    self.best = Some((run, self.next));
+                    (self.best, self.lone_run) = (Some((run, self.next)), None);
                     self.trail.clear();
                     if automaton.follows_flink {
                         self.threads.clear();
@@ -219,12 +224,23 @@ impl Attempt {
         rules.thin_out(&mut self.threads)
     }
 
-    fn pass_checkpoint(&mut self, dead_ends: &DeadEnds) {
-        let (known, before) = (dead_ends.at(self.next), self.threads.len());
+    fn pass_checkpoint(&mut self, hindsight: &mut Hindsight) {
+        let (known, before) = (hindsight.dead_ends_at(self.next), self.threads.len());
         self.threads.retain(|thread| !known.contains(&thread.signature()));
-        self.met_dead_end |= self.threads.len() < before;
-        let noted = self.threads.iter().take(DeadEnds::MOST_AT_A_ROW);
+        self.was_spared |= self.threads.len() < before;
+        // Speculation may be dropped, and what it noted would be out of order.
+        if !self.leads {
+            return;
+        }
+        let noted = self.threads.iter().take(MOST_DEAD_ENDS_AT_A_ROW);
         self.trail.extend(noted.map(|thread| (self.next, thread.signature())));
+        let lone_run = self.lone_run.take();
+        if let [thread] = &mut self.threads[..] {
+            let (reached, signature) = hindsight.travel((self.next, thread.signature()), lone_run == Some(thread.run));
+            (thread.state, thread.memory) = signature;
+            self.was_spared |= reached > self.next;
+            (self.next, self.lone_run) = (reached, Some(thread.run));
+        }
     }
 
     /// WITHIN has ended it. A later attempt has more time, so its trail is no dead end.

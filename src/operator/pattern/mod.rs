@@ -10,6 +10,7 @@
 mod attempt;
 mod conditions;
 mod foresight;
+mod hindsight;
 mod measures;
 mod memory;
 mod partition;

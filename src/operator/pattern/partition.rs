@@ -1,13 +1,13 @@
 //! The state of one partition.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use super::attempt::Attempt;
 use super::foresight::Forms;
-use super::memory::Memory;
+use super::hindsight::Hindsight;
 
 const MAX_WIDTH: usize = 1024;
-/// Enough rows for any attempt to reach a dead end that is noted.
+/// Enough rows for any attempt to reach a checkpoint.
 const LEAST_PATIENCE: usize = 40;
 /// Room for this many rows is not given back.
 const SPARE_ROWS: usize = 16;
@@ -27,44 +27,12 @@ impl Instant {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Row {
     /// Its number among the held rows.
     pub id: u32,
     pub instant: Instant,
     pub holding: Forms,
-}
-
-/// A thread's state and memory.
-pub type Signature = (u32, Memory);
-
-/// By position, the threads that are known to lead to no match. Without them, each row of a long run that fails at
-/// its end would go through all the rest again.
-#[derive(Default)]
-pub struct DeadEnds(BTreeMap<usize, Vec<Signature>>);
-
-impl DeadEnds {
-    pub const MOST_AT_A_ROW: usize = 32;
-
-    pub fn at(&self, position: usize) -> &[Signature] {
-        self.0.get(&position).map_or(&[], Vec::as_slice)
-    }
-
-    #[inline]
-    pub fn note(&mut self, trail: &mut Vec<(usize, Signature)>) {
-        while let Some((position, signature)) = trail.pop() {
-            let known = self.0.entry(position).or_default();
-            known.extend((known.len() < Self::MOST_AT_A_ROW).then_some(signature));
-        }
-    }
-
-    #[inline]
-    fn forget_up_to(&mut self, position: usize) {
-        while !self.0.is_empty()
-            && let Some(passed) = self.0.first_entry().filter(|entry| *entry.key() <= position)
-        {
-            passed.remove();
-        }
-    }
 }
 
 /// How far to speculate in a partition, going by what its last round of attempts needed.
@@ -93,7 +61,7 @@ pub struct Partition {
     pub leader: Option<Box<Attempt>>,
     /// When the last of the attempts before it was decided.
     pub settled: Instant,
-    pub dead_ends: DeadEnds,
+    pub hindsight: Hindsight,
     pub matches: i64,
     pub pace: Pace,
     pub is_due: bool,
@@ -108,7 +76,7 @@ impl Default for Partition {
             first: 0,
             leader: None,
             settled: Instant::before_rows_at(i64::MIN),
-            dead_ends: DeadEnds::default(),
+            hindsight: Hindsight::default(),
             matches: 0,
             pace: Pace { width: 64, patience: LEAST_PATIENCE },
             is_due: false,
@@ -144,7 +112,7 @@ impl Partition {
             released.extend(self.rows.pop_front().map(|row| row.id));
         }
         self.first = position;
-        self.dead_ends.forget_up_to(position);
+        self.hindsight.forget_up_to(position);
     }
 
     /// Tidies up when it can go no further.

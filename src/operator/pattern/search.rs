@@ -163,16 +163,16 @@ impl Search {
     /// Takes an attempt as far as it goes without a wave.
     #[inline]
     fn proceed(&mut self, attempt: &mut Attempt) -> Result<()> {
-        let partition = &self.partitions[attempt.key as usize];
+        let (ends_attempts, partition) = (self.ends_attempts(), &mut self.partitions[attempt.key as usize]);
         while !matches!(attempt.status, Status::Decided(_)) {
-            let row = partition.row(attempt.next);
+            let row = partition.row(attempt.next).copied();
             let time = row.map_or(self.horizon, |row| row.instant.time);
             if let Some(deadline) = attempt.deadline.filter(|deadline| *deadline <= time) {
                 attempt.time_out(deadline);
                 break;
             }
             let Some(row) = row else {
-                let last = partition.last().filter(|_| self.ends_attempts());
+                let last = partition.last().filter(|_| ends_attempts);
                 attempt.status = last.map_or(Status::Waiting, |row| Status::Decided(row.instant));
                 break;
             };
@@ -190,7 +190,7 @@ impl Search {
                 attempt.status = Status::Asking;
                 break;
             }
-            attempt.step(row, &mut self.rules, &partition.dead_ends)?;
+            attempt.step(&row, &mut self.rules, &mut partition.hindsight)?;
         }
         Ok(())
     }
@@ -233,27 +233,25 @@ impl Search {
     /// Steps an attempt whose questions are answered.
     #[inline]
     fn take_row(&mut self, attempt: &mut Attempt) -> Result<()> {
-        let (partition, totals) = (&self.partitions[attempt.key as usize], &mut self.conditions.totals);
-        let row = partition.row(attempt.next).ok_or_else(|| Error::internal("an attempt asks about a held row"))?;
+        let (partition, totals) = (&mut self.partitions[attempt.key as usize], &mut self.conditions.totals);
+        let row = *partition.row(attempt.next).ok_or_else(|| Error::internal("an attempt asks about a held row"))?;
         totals.retire(&attempt.threads);
-        attempt.step(row, &mut self.rules, &partition.dead_ends)?;
+        attempt.step(&row, &mut self.rules, &mut partition.hindsight)?;
         if !totals.is_empty() && attempt.status == Status::Ready {
-            for thread in &mut attempt.threads {
-                totals.took(thread, row.id, self.rules.automaton.states[thread.state as usize].variable);
-            }
+            attempt.threads.iter_mut().for_each(|thread| totals.took(thread, row.id));
         }
         Ok(())
     }
 
     /// Concludes a partition's attempts in order, up to the first that is open. The round began at `first`.
     fn settle(&mut self, key: u32, first: usize, team: impl Iterator<Item = Box<Attempt>>, emit: Emit) -> Result<()> {
-        let (mut longest, mut met_dead_end) = (0, false);
+        let (mut longest, mut was_spared) = (0, false);
         for attempt in team {
             let partition = &mut self.partitions[key as usize];
             match attempt.status {
                 _ if partition.leader.is_some() || attempt.start < partition.first => self.discard(attempt),
                 Status::Decided(instant) => {
-                    met_dead_end |= attempt.met_dead_end;
+                    was_spared |= attempt.was_spared;
                     let (taken, moved) = (attempt.next - attempt.start, self.conclude(attempt, instant, emit)?);
                     longest = longest.max(if moved == 1 { taken } else { taken / moved });
                 }
@@ -261,8 +259,8 @@ impl Search {
             }
         }
         let partition = &mut self.partitions[key as usize];
-        // Where dead ends work, one long attempt spares those after it.
-        partition.pace.adjust(partition.first - first, if met_dead_end { 0 } else { longest });
+        // Where hindsight works, one long attempt spares those after it.
+        partition.pace.adjust(partition.first - first, if was_spared { 0 } else { longest });
         match partition.leader.as_deref() {
             Some(Attempt { status: Status::Waiting, deadline, .. }) => {
                 deadline.iter().for_each(|deadline| self.expiry.keep_until(key, *deadline));
@@ -287,7 +285,7 @@ impl Search {
     fn conclude(&mut self, mut attempt: Box<Attempt>, decided: Instant, emit: Emit) -> Result<usize> {
         let partition = &mut self.partitions[attempt.key as usize];
         partition.settled = partition.settled.max(decided);
-        partition.dead_ends.note(&mut attempt.trail);
+        partition.hindsight.note_dead_ends(&mut attempt.trail);
         let mut resume = attempt.start + 1;
         if let Some(end) = attempt.end() {
             resume = after_match(&self.skip, &attempt, end)?;

@@ -90,10 +90,10 @@ impl Totals {
     }
 
     /// Gives a thread that has just taken a row a group of its own. It is filled at the next [`Self::update`].
-    pub fn took(&mut self, thread: &mut Thread, row: u32, variable: Variable) {
+    pub fn took(&mut self, thread: &mut Thread, row: u32) {
         let new = self.groups.take();
         self.moves.push((std::mem::replace(&mut thread.group, new), new));
-        self.taken.push((row, variable));
+        self.taken.push((row, thread.variable));
     }
 
     pub fn update(&mut self, store: &mut HeldRows, now: i64) -> Result<()> {

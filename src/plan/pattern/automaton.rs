@@ -32,8 +32,6 @@ pub struct Edge {
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// The variable that took the row.
-    pub variable: Variable,
     /// The most preferred first.
     pub edges: Vec<Edge>,
     /// The conditions that its edges depend on.
@@ -112,17 +110,17 @@ impl Automaton {
             return Err(error.hint("make one variable required, such as A+ in place of A*"));
         }
         let follows_flink = pattern.suits_flink(names.len());
-        let mut builder = Builder { nodes: vec![Node::End], places: vec![(0, 0)], names, follows_flink };
-        builder.places[0].1 = builder.add(pattern, 0)?;
+        let mut builder = Builder { nodes: vec![Node::End], places: vec![0], names, follows_flink };
+        builder.places[0] = builder.add(pattern, 0)?;
         let (mut visited, mut steps) = (vec![usize::MAX; builder.nodes.len()], 0);
         let (mut states, mut ends) = (Vec::new(), Vec::new());
-        for (index, (variable, next)) in builder.places.iter().enumerate() {
+        for (index, next) in builder.places.iter().enumerate() {
             let is_new = |node: usize| {
                 steps += 1;
                 std::mem::replace(&mut visited[node], index) != index
             };
             let (edges, end) = builder.reach(*next, is_new);
-            states.push(State { variable: *variable, edges, needs: 0 });
+            states.push(State { edges, needs: 0 });
             ends.push(end);
             if steps > MAX_STEPS {
                 return Err(too_large());
@@ -141,8 +139,8 @@ impl Automaton {
 
 struct Builder<'a> {
     nodes: Vec<Node>,
-    /// For each state, its variable and the node that follows it.
-    places: Vec<(Variable, usize)>,
+    /// For each state, the node that follows it.
+    places: Vec<usize>,
     names: &'a [String],
     follows_flink: bool,
 }
@@ -163,7 +161,7 @@ impl Builder<'_> {
             Pattern::Variable(_) if self.places.len() > MAX_PLACES => Err(too_large()),
             Pattern::Variable(name) => {
                 let (state, variable) = (self.places.len() as u32, self.variable(&name.text));
-                self.places.push((variable, next));
+                self.places.push(next);
                 Ok(self.node(Node::Take { state, variable }))
             }
             Pattern::Sequence(parts) => parts.iter().rev().try_fold(next, |next, part| self.add(part, next)),
