@@ -12,6 +12,7 @@ crate::trials![
     late_rows_are_dropped_at_any_chunk_size_and_parallelism,
     all_rows_per_match_has_running_and_final_measures,
     long_runs_take_linear_time,
+    a_huge_run_of_overlapping_matches_is_refused,
     a_condition_fails_only_on_a_row_that_it_is_asked_about,
     processing_time_ends_a_match_without_input,
     a_match_that_the_end_completes_reaches_its_window,
@@ -336,6 +337,13 @@ fn long_runs_take_linear_time() {
     }
 }
 
+fn a_huge_run_of_overlapping_matches_is_refused() {
+    let sandbox = Sandbox::new();
+    let query = "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES B.id AS id PATTERN (A* B) DEFINE A AS v = 1)";
+    let ran = sandbox.sql(&(series(&sandbox, std::iter::repeat_n(1, 101_000).chain([0])) + query));
+    ran.fails_with(&["reads the same 100000 rows", "SKIP PAST LAST ROW"]);
+}
+
 fn a_condition_fails_only_on_a_row_that_it_is_asked_about() {
     let sandbox = Sandbox::new();
     let query = |condition| {
@@ -401,6 +409,7 @@ fn errors_name_the_place_and_the_remedy() {
         ("v > 0", "[v + 1]", "compare it with something"),
         ("v > 0", "v > 0, [A] AS v < 9", "AND"),
         ("BY ts", "BY [v]", "expected a timestamp"),
+        ("BY ts", "BY [NULLIF(ts, ts)]", "NULL"),
         ("BY ts", "BY [ts] DESC", "remove DESC"),
         ("t MATCH_RECOGNIZE (\nORDER BY ts", "g MATCH_RECOGNIZE (\nORDER BY [ts]", "WATERMARK FOR ts"),
         ("FROM t", "FROM ([SELECT] v, MAX(ts) AS ts FROM g GROUP BY v)", "only added"),

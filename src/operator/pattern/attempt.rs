@@ -84,7 +84,7 @@ pub struct Rules {
     /// Whether a signature settles a thread's future among the threads of one attempt, and among those of all.
     merges_threads: bool,
     has_hindsight: bool,
-    span: Span,
+    pub span: Span,
     parents: Vec<Thread>,
     seen: HashSet<Signature>,
 }
@@ -253,6 +253,12 @@ impl Attempt {
     #[inline]
     pub fn end(&self) -> Option<usize> {
         self.best.map(|(_, end)| end)
+    }
+
+    /// The position up to which it had to read each row, to match or for the measures.
+    #[inline]
+    pub fn read_up_to(&self) -> usize {
+        if self.was_spared { self.end().unwrap_or(self.start) } else { self.next }
     }
 
     /// The runs of its match, the last first.

@@ -5,10 +5,15 @@ use std::collections::VecDeque;
 use super::attempt::Attempt;
 use super::foresight::Forms;
 use super::hindsight::Hindsight;
+use crate::error::{Error, Result};
 
 const MAX_WIDTH: usize = 1024;
 /// Enough rows for any attempt to reach a checkpoint.
 const LEAST_PATIENCE: usize = 40;
+/// So many attempts in a row, each of which reads so many rows that the next reads too, are the start of a run whose
+/// cost is the square of its length.
+const MOST_REREADINGS: u32 = 256;
+const MANY_ROWS: usize = 100_000;
 /// Room for this many rows is not given back.
 const SPARE_ROWS: usize = 16;
 
@@ -64,6 +69,7 @@ pub struct Partition {
     pub hindsight: Hindsight,
     pub matches: i64,
     pub pace: Pace,
+    rereadings: u32,
     pub is_due: bool,
     /// The number of its last row, while that is held or about to be.
     pub latest: Option<u32>,
@@ -79,6 +85,7 @@ impl Default for Partition {
             hindsight: Hindsight::default(),
             matches: 0,
             pace: Pace { width: 64, patience: LEAST_PATIENCE },
+            rereadings: 0,
             is_due: false,
             latest: None,
         }
@@ -103,6 +110,17 @@ impl Partition {
 
     pub fn last(&self) -> Option<&Row> {
         self.rows.back()
+    }
+
+    /// Counts an attempt that read this many rows from where the next one starts.
+    #[inline]
+    pub fn count_rereading(&mut self, rows: usize) -> Result<()> {
+        self.rereadings = if rows > MANY_ROWS { self.rereadings + 1 } else { 0 };
+        if self.rereadings <= MOST_REREADINGS {
+            return Ok(());
+        }
+        let problem = format!("the pattern reads the same {MANY_ROWS} rows or more again from one row after another");
+        Err(Error::invalid(problem).hint("use AFTER MATCH SKIP PAST LAST ROW, or shorten matches with WITHIN"))
     }
 
     /// Lets go of the rows before a position.

@@ -293,6 +293,7 @@ impl Search {
             self.measures.add(&attempt, partition);
             self.measures.make_room(&mut self.store, self.now, emit)?;
         }
+        partition.count_rereading(attempt.read_up_to().saturating_sub(resume)).map_err(|it| it.at(&self.rules.span))?;
         partition.skip_to(resume, &mut self.released);
         let moved = resume - attempt.start;
         self.discard(attempt);

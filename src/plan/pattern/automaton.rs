@@ -98,7 +98,7 @@ impl Pattern {
 }
 
 fn too_large() -> Error {
-    Error::invalid(format!("the pattern is too large: weir writes out its repetitions, to at most {MAX_PLACES} places"))
+    Error::invalid("the pattern is too large once its repetitions are written out")
         .hint("repeat with + or *, and limit the rows in DEFINE, as in COUNT(A.x) <= 50000")
 }
 

@@ -94,6 +94,7 @@ impl Binder<'_> {
         let partition = self.partition(call, &scope)?;
         let (input, order) = self.order_columns(call, input, &scope)?;
         let clock = clock(call, &input, &order)?;
+        let input = input.with_known_time(order[0], &call.order_by[0].expr.span);
         let within = call.within.as_ref().map(|within| self.within(within)).transpose()?.filter(|millis| *millis > 0);
 
         let mut names = Vec::new();
