@@ -157,9 +157,7 @@ impl Lowering<'_> {
                 self.named(self.object_name(name)?)?
             }
             _ => {
-                return Err(
-                    Error::invalid("expected TABLE and a name, or a query in parentheses").at(&self.span(input))
-                );
+                return Err(Error::invalid("expected TABLE and a name, or a query in parentheses").at(&self.span(input)));
             }
         };
         let keys = match parts.get(1) {
