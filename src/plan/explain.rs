@@ -159,7 +159,7 @@ impl Words {
                 let conditions: Vec<String> = join.conditions.iter().map(|condition| self.expr(condition)).collect();
                 let (timing, ttl) = match join.timing(&plan.inputs) {
                     Some(JoinTiming::Window { .. }) => (" window", String::new()),
-                    Some(JoinTiming::Interval { .. }) => (" interval", String::new()),
+                    Some(JoinTiming::Interval(..)) => (" interval", String::new()),
                     None => ("", ttl(&join.ttl)),
                 };
                 format!("{:?}{timing} join{}{ttl}", join.kind, part("on", conditions.join(" AND ")))

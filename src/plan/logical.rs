@@ -9,7 +9,7 @@ use super::over::{Over, OverCall, OverTiming};
 use super::pattern::Match;
 use crate::catalog::{SourceTraits, Table};
 use crate::data::{Column, RowKind, SqlType, Value};
-use crate::error::{Error, Result, Span};
+use crate::error::Span;
 use crate::expr::Expr;
 use crate::function::aggregate::AggregateCall;
 use crate::sql::ast::RankFunction;
@@ -413,34 +413,6 @@ impl Plan {
     /// Whether any input arrives over time, and not as fast as it can be read.
     pub fn is_live(&self) -> bool {
         self.nodes().iter().any(|node| matches!(node, Node::Scan(scan) if scan.traits.live))
-    }
-
-    /// Fails on a row whose time is NULL, which has no place in a window or an order. A watermark has seen to that.
-    pub fn with_known_time(self, column: usize, span: &Span) -> Plan {
-        let Field { clock, ty, .. } = &self.fields[column];
-        if *clock != Clock::EndOfInput || !ty.nullable {
-            self
-        } else {
-            self.then(Node::RequireTime(column, span.clone()))
-        }
-    }
-
-    /// What releases rows in the order of a column. Fails if nothing ever would. `span` is where the query names the
-    /// column, and `waiter` is what would wait, such as "its windows".
-    pub fn clock_of(&self, column: usize, span: &Span, waiter: &str) -> Result<Clock> {
-        let (Field { clock, ty, .. }, name) = (&self.fields[column], span.text());
-        if !ty.kind.is_date_or_timestamp() {
-            let error = Error::invalid(format!("expected a timestamp, but `{name}` is {}", ty.kind)).at(span);
-            return Err(error.hint("convert it in a computed column or a subquery, with CAST or TO_TIMESTAMP_LTZ"));
-        }
-        if *clock != Clock::EndOfInput || self.bounded {
-            return Ok(*clock);
-        }
-        let error = Error::invalid(format!("`{name}` has no watermark, so {waiter} would wait for ever")).at(span);
-        Err(error.hint(format!(
-            "declare WATERMARK FOR {name} AS {name} - INTERVAL '5' SECOND in the table; an expression or an \
-             aggregate over such a column loses its watermark"
-        )))
     }
 
     /// The first operator that makes the output update: what it is, and where.

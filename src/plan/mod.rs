@@ -12,6 +12,7 @@ mod optimize;
 mod order;
 pub mod over;
 pub mod pattern;
+mod time_column;
 mod timed;
 mod windows;
 
@@ -19,4 +20,5 @@ pub use bind::Binder;
 pub use explain::explain;
 pub use logical::{Aggregate, Clock, EventTime, Field, Join, JoinKind, Node, Plan, Rank, Scan, Sort, SortKey, Ttl};
 pub use optimize::optimize;
+pub use timed::Band;
 pub use windows::{Pane, Windows};

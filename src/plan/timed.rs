@@ -11,8 +11,15 @@ use crate::expr::{Expr, Op};
 pub enum JoinTiming {
     /// Only rows of the same window match. The columns are each side's `window_end`.
     Window { windows: Arc<Windows>, ends: [usize; 2] },
-    /// A row of one side matches rows of the other up to `reach` milliseconds after its own time.
-    Interval { clock: Clock, times: [usize; 2], reach: [i64; 2] },
+    /// Only rows that are close on this clock match.
+    Interval(Clock, Band),
+}
+
+/// A row of one side matches rows of the other only up to `reach` milliseconds after its own time.
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub times: [usize; 2],
+    pub reach: [i64; 2],
 }
 
 /// The windows whose start and end are both among the columns, and the column of the end.
@@ -92,13 +99,42 @@ fn comparison(condition: &Expr, width: usize) -> Option<Comparison> {
 }
 
 impl Join {
+    fn comparisons(&self, width: usize) -> Vec<Comparison> {
+        self.conditions.iter().filter_map(|condition| comparison(condition, width)).collect()
+    }
+
+    /// Each pair of a left and a right column whose distance the conditions limit both ways.
+    fn bands(&self, width: usize) -> Vec<Band> {
+        let comparisons = self.comparisons(width);
+        let band = |first: &Comparison| {
+            let least = |side: usize| {
+                comparisons.iter().filter(|it| it.columns == first.columns).filter_map(|it| it.reach[side]).min()
+            };
+            Some(Band { times: first.columns, reach: [least(0)?, least(1)?] })
+        };
+        comparisons.iter().filter_map(band).collect()
+    }
+
+    /// A band of times that rows can be looked up by, with a watermark or without. An equality is a key already.
+    pub fn band(&self, inputs: &[Plan]) -> Option<Band> {
+        let mut bands = self.bands(inputs[0].fields.len()).into_iter().filter(|band| band.reach != [0; 2]);
+        bands.find_map(|band| match [0, 1].map(|side| &inputs[side].fields[band.times[side]].ty.kind) {
+            [TypeKind::Timestamp(_), TypeKind::Timestamp(_)]
+            | [TypeKind::TimestampLtz(_), TypeKind::TimestampLtz(_)] => Some(band),
+            // A date that is moved by hours is cut to a day again.
+            [TypeKind::Date, TypeKind::Date] => {
+                Some(Band { reach: band.reach.map(|reach| reach.saturating_add(2 * MILLIS_PER_DAY)), ..band })
+            }
+            _ => None,
+        })
+    }
+
     pub fn timing(&self, inputs: &[Plan]) -> Option<JoinTiming> {
         let [left, right] = inputs else { return None };
         if left.updating || right.updating {
             return None;
         }
-        let comparisons: Vec<Comparison> =
-            self.conditions.iter().filter_map(|condition| comparison(condition, left.fields.len())).collect();
+        let comparisons = self.comparisons(left.fields.len());
         let fields = |it: &Comparison| [&left.fields[it.columns[0]], &right.fields[it.columns[1]]];
 
         let same_bounds =
@@ -109,19 +145,9 @@ impl Join {
                 .find(|it| it.columns[0] == end)
                 .map(|it| JoinTiming::Window { windows, ends: it.columns });
         }
-        let mut of_times = comparisons
-            .iter()
-            .filter(|it| fields(it)[0].clock != Clock::EndOfInput && fields(it)[0].clock == fields(it)[1].clock);
-        of_times.find_map(|first| {
-            let least = |side: usize| {
-                comparisons.iter().filter(|it| it.columns == first.columns).filter_map(|it| it.reach[side]).min()
-            };
-            let interval = JoinTiming::Interval {
-                clock: fields(first)[0].clock,
-                times: first.columns,
-                reach: [least(0)?, least(1)?],
-            };
-            self.kind.pairs().then_some(interval)
+        self.bands(left.fields.len()).into_iter().filter(|_| self.kind.pairs()).find_map(|band| {
+            let [clock, other] = [left.fields[band.times[0]].clock, right.fields[band.times[1]].clock];
+            (clock != Clock::EndOfInput && clock == other).then_some(JoinTiming::Interval(clock, band))
         })
     }
 
@@ -135,7 +161,9 @@ impl Join {
             JoinTiming::Window { windows, .. } => {
                 field.window.as_ref().filter(|(_, own)| own == windows).map(|_| field.clone())
             }
-            JoinTiming::Interval { times, .. } => (times[side] == own).then(|| Field { window: None, ..field.clone() }),
+            JoinTiming::Interval(_, Band { times, .. }) => {
+                (times[side] == own).then(|| Field { window: None, ..field.clone() })
+            }
         }
     }
 }

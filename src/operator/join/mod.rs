@@ -5,15 +5,17 @@
 //! or in an interval join when time passes their deadline. They go all at once when the other side ends, since
 //! nothing can match them after that.
 
+mod lists;
 mod output;
 mod rows;
 
 use arrow_array::{Array, ArrayRef, UInt32Array, new_null_array};
 
+use self::lists::Lists;
 use self::output::Output;
 use self::rows::Rows;
 use super::expiry::Expiry;
-use super::key_table::{KeyTable, distinct};
+use super::key_table::distinct;
 use super::{END_OF_INPUT, Emit, NO_WATERMARK, Operator};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, RowKind, TypeKind, column};
 use crate::error::Result;
@@ -62,7 +64,7 @@ pub struct Join {
     is_final: bool,
     deadlines: Option<Clock>,
     delay: i64,
-    keys: KeyTable,
+    lists: Lists,
     sides: [Side; 2],
 }
 
@@ -72,7 +74,7 @@ enum Arrived {
     Held(u32),
     /// It is matched against the other side, and let go.
     Passing,
-    /// A NULL in its key matches nothing.
+    /// A NULL in its key or its time matches nothing.
     Unmatchable,
     /// It retracts a row that the side does not have.
     Unknown,
@@ -93,7 +95,7 @@ struct Probe<'a> {
 
 impl Join {
     pub fn new(join: &HashJoin) -> Result<Self> {
-        let (kinds, matches_null): (Vec<TypeKind>, _) = join.keys.iter().cloned().unzip();
+        let matches_null = join.keys.iter().map(|(_, matches_null)| *matches_null).collect();
         let sides = [Side::new(&join.sides[0])?, Side::new(&join.sides[1])?];
         let (kind, condition, is_final) = (join.kind, join.condition.clone(), join.is_final);
         Ok(Join {
@@ -103,7 +105,7 @@ impl Join {
             is_final,
             deadlines: join.deadlines,
             delay: join.delay,
-            keys: KeyTable::new(&kinds)?,
+            lists: Lists::new(join)?,
             sides,
         })
     }
@@ -122,8 +124,9 @@ impl Join {
         batch: &ChangeBatch,
         now: i64,
     ) -> Result<Vec<Arrived>> {
+        let strict = keys.iter().zip(&self.matches_null).filter_map(|(key, lax)| key.nulls().filter(|_| !lax));
         let strict: Vec<_> =
-            keys.iter().zip(&self.matches_null).filter_map(|(key, lax)| key.nulls().filter(|_| !lax)).collect();
+            strict.chain(self.lists.time_column(port).and_then(|time| batch.columns[time].nulls())).collect();
         let deadlines = self.deadlines.map(|_| column::ints(&batch.columns[batch.columns.len() - 2]));
         // A row is held only while the other side may still bring a match.
         let (passed, by_event_time) = (self.sides[1 - port].watermark, self.deadlines == Some(Clock::Event));
@@ -155,20 +158,22 @@ impl Join {
             self.expire([now; 2], emit)?;
         }
         let keys: Vec<ArrayRef> = batch.columns.drain(..self.matches_null.len()).collect();
-        let ids = self.keys.intern(&keys, batch.rows)?;
-        let arrived = self.hold(port, &keys, &ids, &batch, now)?;
+        let listed = self.lists.of(port, &keys, &batch)?;
+        let arrived = self.hold(port, &keys, &listed.own, &batch, now)?;
         let mut probe =
             Probe { port, batch: &batch, arrived, current: (0, 0), witness: None, output: Output::default(), now };
         let mut pairs = Vec::new();
-        for (row, key) in ids.iter().enumerate() {
+        for row in 0..batch.rows {
             let can_match = matches!(probe.arrived[row], Arrived::Held(_) | Arrived::Passing);
-            let mut next = self.sides[1 - port].held.first(*key).filter(|_| can_match);
-            while let Some(id) = next {
-                pairs.push((row as u32, id));
-                if pairs.len() == MAX_BATCH_ROWS {
-                    self.apply(&mut probe, std::mem::take(&mut pairs), emit)?;
+            for list in listed.to_search(row).into_iter().flatten().filter(|_| can_match) {
+                let mut next = self.sides[1 - port].held.first(list);
+                while let Some(id) = next {
+                    pairs.push((row as u32, id));
+                    if pairs.len() == MAX_BATCH_ROWS {
+                        self.apply(&mut probe, std::mem::take(&mut pairs), emit)?;
+                    }
+                    next = self.sides[1 - port].held.after(id);
                 }
-                next = self.sides[1 - port].held.after(id);
             }
         }
         self.apply(&mut probe, pairs, emit)?;
@@ -182,7 +187,7 @@ impl Join {
             held.remove(id);
             expiry.forget(id);
         }
-        self.release_unused(ids);
+        self.release_unused(listed.own);
         Ok(())
     }
 
@@ -277,7 +282,7 @@ impl Join {
 
     fn release_unused(&mut self, mut keys: Vec<u32>) {
         keys.retain(|key| self.sides.iter().all(|side| side.held.first(*key).is_none()));
-        self.keys.release_each(keys);
+        self.lists.release(keys);
     }
 
     /// Lets go of the rows that waited for matches from the input at `port`.
@@ -326,6 +331,6 @@ impl Operator for Join {
     }
 
     fn state_bytes(&self) -> usize {
-        self.keys.size() + self.sides.iter().map(|side| side.held.size()).sum::<usize>()
+        self.lists.size() + self.sides.iter().map(|side| side.held.size()).sum::<usize>()
     }
 }

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::function::scalar;
 use crate::plan::timed::JoinTiming;
-use crate::plan::{Clock, Join, Plan, join_keys};
+use crate::plan::{Band, Clock, Join, Plan, join_keys};
 
 /// How many columns [`Step::Deadlines`] adds.
 const ADDED: usize = 2;
@@ -15,8 +15,8 @@ const ADDED: usize = 2;
 impl JobGraph {
     pub(super) fn join(&mut self, inputs: Vec<Plan>, mut join: Join, demand: Demand) -> Result<Stream> {
         let (timing, mut widths) = (join.timing(&inputs), [0, 1].map(|side| inputs[side].fields.len()));
-        let (mut deadlines, mut delay) = (None, 0);
-        if let Some(JoinTiming::Interval { clock, reach, .. }) = timing {
+        let (band, mut deadlines, mut delay) = (join.band(&inputs), None, 0);
+        if let Some(JoinTiming::Interval(clock, Band { reach, .. })) = timing {
             add_deadline_conditions(&mut join, widths)?;
             (deadlines, delay) = (Some(clock), reach[0].max(reach[1]).max(0).saturating_add(1));
             widths = widths.map(|width| width + ADDED);
@@ -33,7 +33,7 @@ impl JobGraph {
             let waits = keys.is_empty() && input.updating && input.bounded && !input.is_live();
             let mut stream =
                 self.meeting(input, if waits { Demand { delivery: Delivery::Final, ..demand } } else { demand })?;
-            if let Some(JoinTiming::Interval { times, reach, .. }) = timing {
+            if let Some(JoinTiming::Interval(_, Band { times, reach })) = timing {
                 let precision = stream.kinds[times[port]].timestamp_precision().unwrap_or(3);
                 stream = self.step(stream, Step::Deadlines { time: times[port], precision, reach: reach[port] });
                 stream.kinds.resize(widths[port], TypeKind::BigInt);
@@ -53,12 +53,13 @@ impl JobGraph {
         let (updating, partition_keys) = (pads || sides.iter().any(|side| side.retracts), spread(keys.len(), demand));
         let keys = keys.into_iter().map(|key| (key.sides[0].ty.kind.clone(), key.matches_null)).collect();
         let sides = [sides.remove(0), sides.remove(0)];
-        let mut head = Head::Join(HashJoin { kind: join.kind, keys, condition, sides, is_final, deadlines, delay });
+        let mut head =
+            Head::Join(HashJoin { kind: join.kind, keys, condition, sides, band, is_final, deadlines, delay });
         if let Some((windows, _)) = windows {
             head = Head::PerWindow(windows.clone(), head.into());
         }
         let joined = self.stage(head, streams, partition_keys, updating);
-        let Some(JoinTiming::Interval { reach, .. }) = timing else { return Ok(joined) };
+        let Some(JoinTiming::Interval(_, Band { reach, .. })) = timing else { return Ok(joined) };
         let ends = [widths[0], widths[0] + widths[1]];
         let joined = self.step(joined, Step::Arrivals { watermarks: ends.map(|end| end - 1), reach, delay });
         let own = (0..ends[0] - ADDED).chain(ends[0]..ends[1] - ADDED);

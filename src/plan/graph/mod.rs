@@ -12,7 +12,7 @@ mod shared_scans;
 
 use std::sync::Arc;
 
-use super::{Aggregate, Clock, JoinKind, Rank, Scan, SortKey, Ttl, Windows};
+use super::{Aggregate, Band, Clock, JoinKind, Rank, Scan, SortKey, Ttl, Windows};
 use crate::catalog::Table;
 use crate::data::{RowKind, TypeKind};
 use crate::error::Span;
@@ -129,6 +129,7 @@ pub struct HashJoin {
     /// What must hold besides, over the left columns and then the right.
     pub condition: Option<Expr>,
     pub sides: [JoinSide; 2],
+    pub band: Option<Band>,
     /// Whether a row without a match is held back until it can get none.
     pub is_final: bool,
     /// In an interval join, the clock of each side's last column but one, which is the row's deadline.
