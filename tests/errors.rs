@@ -52,6 +52,13 @@ fn each_mistake_is_named_with_its_place() {
         ),
         ("SET 'table.local-time-zone' = 'Asia/Soul'", ":2:31", "`Asia/Seoul`"),
         ("SELECT * FROM TUMBLE(TABLE payments, DESCRIPTOR(ts), INTERVAL '1' DAY)", ":2:49", "WATERMARK FOR ts AS"),
+        ("SELECT SUM(amount) OVER (ORDER BY ts ROWS 2 PRECEDING) FROM payments", ":2:8", "WATERMARK FOR ts AS"),
+        (
+            "SELECT * FROM TUMBLE((SELECT MAX(ts) AS ts FROM payments), DESCRIPTOR(ts), INTERVAL '1' DAY)",
+            ":2:71",
+            "lost in GROUP BY",
+        ),
+        ("SELECT * FROM payments p JOIN file f FOR SYSTEM_TIME AS OF p.ts ON TRUE", ":2:42", "put the alias last"),
         ("INSERT INTO file SELECT COUNT(*) FROM payments", ":2:18", "updates its rows for ever"),
         ("SELECT * FROM file", ":1:", "cannot read out.csv"),
     ];
@@ -69,6 +76,7 @@ fn what_is_not_implemented_is_refused() {
         "SELECT DISTINCT ON (amount) * FROM payments",
         "SELECT ARRAY_AGG(amount ORDER BY ts) FROM payments",
         "WITH RECURSIVE r AS (SELECT 1) SELECT * FROM r",
+        "SELECT LAST_VALUE(amount) RESPECT NULLS FROM payments",
         "DELETE FROM payments",
     ];
     for statement in statements {

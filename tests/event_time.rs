@@ -10,6 +10,7 @@ crate::trials![
     frames_that_look_ahead_work_on_a_pipe,
     shifts_and_places_equal_the_sorted_rows,
     ntile_fills_the_first_buckets_first,
+    ties_among_updated_rows_go_by_their_values,
     over_by_a_value_revises_its_rows_on_live_input,
     sessions_equal_the_runs_of_sorted_rows,
     interval_joins_equal_nested_loops,
@@ -372,4 +373,11 @@ fn processing_time_needs_no_further_input() {
         assert_eq!(lines.map(Result::unwrap).collect::<Vec<_>>(), expected, "{query}");
         assert_eq!(Ran::of(child).status, Some(0));
     }
+}
+
+fn ties_among_updated_rows_go_by_their_values() {
+    let (sandbox, events) = (Sandbox::new(), events(1, 200));
+    let query = "SELECT id, LAG(id) OVER (ORDER BY n) FROM (SELECT id, COUNT(*) AS n FROM t GROUP BY id)";
+    let expected = (0..events.len()).map(|id| format!("{id}\t{}", cell(id.checked_sub(1)))).collect();
+    assert_answer(&sandbox, &declare(&sandbox, "t", &events, COMPLETE[1], ""), query, expected);
 }

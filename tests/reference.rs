@@ -18,7 +18,8 @@ Besides these there are `AND`, `OR`, `BETWEEN`, `CASE`, `COALESCE`, `IFNULL`, `N
 `x::TYPE`. They evaluate only the arguments that a row needs.
 
 Aggregates skip NULLs, and take `DISTINCT` and `FILTER (WHERE ...)`. Their examples read a column `x` that holds 1, 2,
-2 and 7. `GROUPING(key, ...)` tells the rows of grouping sets apart.
+2 and 7. `GROUPING(key, ...)` tells the rows of grouping sets apart. [Time](time.md) has OVER, the functions that go
+only with it, and `CURRENT_WATERMARK`.
 ";
 const OPTIONS_INTRODUCTION: &str = "\
 # Options and settings

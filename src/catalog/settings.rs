@@ -64,7 +64,7 @@ const JOB_NAME: OptionSpec = OptionSpec::new("pipeline.name", Text, "The name un
 const CHUNK_BYTES: OptionSpec = OptionSpec::new(
     "weir.source.chunk-bytes",
     AtLeast(1),
-    "How much of a file a worker takes at a time. It does not change a query's final table.",
+    "How much of a file a worker takes at a time. It changes a final table only through the order in which several files interleave.",
 )
 .or("524288");
 const NOT_NULL_ENFORCER: OptionSpec = OptionSpec::new(

@@ -71,6 +71,29 @@ impl TimeColumn {
 /// The rows of one batch that still wait, in order.
 type Run = std::vec::IntoIter<(Turn, u32)>;
 
+/// A stable sort. Rows that are dense in time are counted into place, which leaves little or nothing to compare.
+fn sort_by_turn(rows: &mut Vec<(Turn, u32)>) {
+    if rows.is_sorted_by_key(|(turn, _)| *turn) {
+        return;
+    }
+    let releases = || rows.iter().map(|(turn, _)| turn.release);
+    let (first, last) = (releases().min().unwrap_or(0), releases().max().unwrap_or(0));
+    if last.abs_diff(first) < 8 * rows.len() as u64 {
+        let mut starts = vec![0_u32; (last - first) as usize + 1];
+        releases().for_each(|release| starts[(release - first) as usize] += 1);
+        starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for row in rows.clone() {
+            let place = &mut starts[(row.0.release - first) as usize];
+            rows[*place as usize] = row;
+            *place += 1;
+        }
+        return rows
+            .chunk_by_mut(|a, b| a.0.release == b.0.release)
+            .for_each(|tied| tied.sort_by_key(|(turn, _)| turn.time));
+    }
+    rows.sort_by_key(|(turn, _)| *turn);
+}
+
 pub struct TimeSort {
     time: TimeColumn,
     /// The keys after the time.
@@ -120,7 +143,7 @@ impl TimeSort {
     /// Keeps rows that have been through [`Self::on_time`].
     pub fn hold(&mut self, batch: &ChangeBatch) -> Result<()> {
         let mut run: Vec<(Turn, u32)> = self.time.turns(batch).zip(self.rows.add(batch)?).collect();
-        run.sort_by_key(|(turn, _)| *turn);
+        sort_by_turn(&mut run);
         self.runs_made += 1;
         self.queue(run.into_iter(), self.runs_made);
         Ok(())
@@ -145,7 +168,7 @@ impl TimeSort {
             // A few rows far ahead must not keep the room of a whole batch.
             self.queue(if count > run.len() { run.as_slice().to_vec().into_iter() } else { run }, number);
         }
-        due.sort_by_key(|(turn, _)| *turn);
+        sort_by_turn(&mut due);
         due
     }
 

@@ -26,8 +26,13 @@ impl Plan {
         if *clock != Clock::EndOfInput || self.bounded {
             return Ok(*clock);
         }
-        let error = Error::invalid(format!("`{name}` has no watermark, so {waiter} would wait for ever")).at(span);
-        Err(error.hint(self.remedy_for_time(column)))
+        Err(self
+            .lacks_watermark(column, format!("`{name}` has no watermark, so {waiter} would wait for ever"))
+            .at(span))
+    }
+
+    pub fn lacks_watermark(&self, column: usize, message: String) -> Error {
+        Error::invalid(message).hint(self.remedy_for_time(column))
     }
 
     /// Follows a column that has no clock down to where it could have had one.

@@ -376,7 +376,7 @@ impl Lowering<'_> {
             (matches!(args, parsed::FunctionArguments::Subquery(_)), "subqueries in expressions"),
         ])?;
         let filter = filter.as_ref().map(|filter| self.boxed(filter)).transpose()?;
-        let ignore_nulls = *null_treatment == Some(parsed::NullTreatment::IgnoreNulls);
+        let ignore_nulls = null_treatment.as_ref().map_or(Ok(false), |treatment| ignores_nulls(&name, treatment))?;
         let mut call = Call { name, args: Vec::new(), distinct: false, ignore_nulls, filter };
         let parsed::FunctionArguments::List(list) = args else { return Ok(call) };
         call.distinct = list.duplicate_treatment == Some(parsed::DuplicateTreatment::Distinct);
@@ -384,7 +384,7 @@ impl Lowering<'_> {
             let parsed::FunctionArgumentClause::IgnoreOrRespectNulls(treatment) = clause else {
                 return Err(Error::unsupported(format!("this clause in {}", call.name.text)));
             };
-            call.ignore_nulls = *treatment == parsed::NullTreatment::IgnoreNulls;
+            call.ignore_nulls = ignores_nulls(&call.name, treatment)?;
         }
         let takes_unit = matches!(call.name.text.as_str(), "TIMESTAMPADD" | "TIMESTAMPDIFF");
         for arg in &list.args {
@@ -402,5 +402,16 @@ impl Lowering<'_> {
             }
         }
         Ok(call)
+    }
+}
+
+/// RESPECT NULLS is accepted where it says what the function does anyway.
+fn ignores_nulls(function: &Ident, treatment: &parsed::NullTreatment) -> Result<bool> {
+    match (treatment, function.text.as_str()) {
+        (parsed::NullTreatment::IgnoreNulls, _) => Ok(true),
+        (_, "ARRAY_AGG" | "LAG" | "LEAD") => Ok(false),
+        (_, name) => {
+            Err(Error::unsupported(format!("RESPECT NULLS in {name}")).hint("only ARRAY_AGG, LAG and LEAD keep NULLs"))
+        }
     }
 }

@@ -210,7 +210,12 @@ impl Positions {
             None if message.ends_with("EOF") => (message.as_str(), tokenizer::Span::empty()),
             None => (message.as_str(), current),
         };
-        syntax_error(message).at(&self.span(span))
+        let span = self.span(span);
+        if span.text().eq_ignore_ascii_case("SYSTEM_TIME") {
+            let error = Error::invalid("FOR SYSTEM_TIME AS OF follows the name of a table or a view").at(&span);
+            return error.hint("put the alias last, as in JOIN rates FOR SYSTEM_TIME AS OF p.ts AS r");
+        }
+        syntax_error(message).at(&span)
     }
 }
 

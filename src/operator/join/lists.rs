@@ -4,23 +4,77 @@
 //! at most, however many rows its key has.
 
 use arrow_array::ArrayRef;
+use hashbrown::HashMap;
 
 use crate::data::{ChangeBatch, TypeKind, column};
 use crate::error::Result;
-use crate::operator::key_table::{KeyTable, distinct, store};
+use crate::operator::key_table::{Ids, KeyTable, store};
 use crate::operator::time_sort::TimeColumn;
 use crate::plan::graph::HashJoin;
+
+#[derive(Clone, Copy, Default)]
+struct OfKey {
+    /// One of its stretches with that one's list. Most keys have no other, and so need no second lookup.
+    near: Option<(i64, u32)>,
+    others: u32,
+}
 
 struct Stretches {
     times: [TimeColumn; 2],
     reach: [i64; 2],
     length: i64,
-    /// Of a stretch in the upper half and a key in the lower. Stretches that share a list only cost some tries.
-    lists: KeyTable,
-    /// For each list, its key while it is in use.
-    owners: Vec<Option<u32>>,
-    /// How many lists each key has.
-    uses: Vec<u32>,
+    by_key: Vec<OfKey>,
+    others: HashMap<(u32, i64), u32>,
+    /// For each list, its key and its stretch while it is in use.
+    owners: Vec<Option<(u32, i64)>>,
+    ids: Ids,
+}
+
+impl Stretches {
+    /// The stretch that each of a side's times falls in, once it is moved.
+    fn of<'a>(&self, port: usize, batch: &'a ChangeBatch, shift: i64) -> impl Iterator<Item = i64> + use<'a> {
+        let (time, length, mut last) = (self.times[port], self.length, (0..0, 0));
+        column::ints(&batch.columns[time.column]).iter().map(move |value| {
+            // Most rows are in the stretch of the row before, which saves a division.
+            let at = time.millis(*value).saturating_add(shift);
+            if !last.0.contains(&at) {
+                let start = at.saturating_sub(at.rem_euclid(length));
+                last = (start..start.saturating_add(length), at.div_euclid(length));
+            }
+            last.1
+        })
+    }
+
+    #[inline]
+    fn find(&self, key: u32, stretch: i64) -> Option<u32> {
+        match self.by_key[key as usize] {
+            OfKey { near: Some((known, list)), .. } if known == stretch => Some(list),
+            OfKey { others: 0, .. } => None,
+            _ => self.others.get(&(key, stretch)).copied(),
+        }
+    }
+
+    fn open(&mut self, key: u32, stretch: i64) -> u32 {
+        let (list, of_key) = (self.ids.take(), &mut self.by_key[key as usize]);
+        store(&mut self.owners, list, Some((key, stretch)));
+        if let Some((stretch, list)) = of_key.near.replace((stretch, list)) {
+            self.others.insert((key, stretch), list);
+            of_key.others += 1;
+        }
+        list
+    }
+
+    /// Gives the list's key, if that has no other.
+    fn close(&mut self, list: u32) -> Option<u32> {
+        let (key, stretch) = self.owners[list as usize].take()?;
+        let of_key = &mut self.by_key[key as usize];
+        self.ids.give_back(list);
+        if of_key.near.take_if(|(_, near)| *near == list).is_none() {
+            self.others.remove(&(key, stretch));
+            of_key.others -= 1;
+        }
+        (of_key.near.is_none() && of_key.others == 0).then_some(key)
+    }
 }
 
 pub struct Lists {
@@ -31,29 +85,27 @@ pub struct Lists {
 /// For each row of a batch, its own list, and the lists that may have its matches if those are others.
 pub struct Listed {
     pub own: Vec<u32>,
-    near: Option<[Vec<Option<u32>>; 2]>,
+    near: Option<Vec<[Option<u32>; 2]>>,
 }
 
 impl Listed {
     #[inline]
     pub fn to_search(&self, row: usize) -> [Option<u32>; 2] {
-        self.near.as_ref().map_or([Some(self.own[row]), None], |[first, last]| {
-            [first[row], last[row].filter(|last| Some(*last) != first[row])]
-        })
+        self.near.as_ref().map_or([Some(self.own[row]), None], |near| near[row])
     }
 }
 
 impl Lists {
     pub fn new(join: &HashJoin) -> Result<Self> {
         let kinds: Vec<TypeKind> = join.keys.iter().map(|(kind, _)| kind.clone()).collect();
-        let lists = KeyTable::new(&[TypeKind::BigInt])?;
         let stretches = join.band.map(|band| Stretches {
             times: [0, 1].map(|side| TimeColumn::new(band.times[side], &join.sides[side].kinds)),
             reach: band.reach,
             length: band.reach[0].saturating_add(band.reach[1]).saturating_add(1).max(1),
-            lists,
+            by_key: Vec::new(),
+            others: HashMap::new(),
             owners: Vec::new(),
-            uses: Vec::new(),
+            ids: Ids::default(),
         });
         Ok(Lists { keys: KeyTable::new(&kinds)?, stretches })
     }
@@ -65,53 +117,32 @@ impl Lists {
 
     pub fn of(&mut self, port: usize, keys: &[ArrayRef], batch: &ChangeBatch) -> Result<Listed> {
         let keys = self.keys.intern(keys, batch.rows)?;
-        let Some(Stretches { times, reach, length, lists, owners, uses }) = &mut self.stretches else {
-            return Ok(Listed { own: keys, near: None });
-        };
-        let names = |shift: i64| {
-            let (time, mut stretch) = (times[port], (0..0, 0));
-            let name = |(value, key): (&i64, &u32)| {
-                // Most rows are in the stretch of the row before, which saves a division.
-                let at = time.millis(*value).saturating_add(shift);
-                if !stretch.0.contains(&at) {
-                    let start = at.saturating_sub(at.rem_euclid(*length));
-                    stretch = (start..start.saturating_add(*length), at.div_euclid(*length));
-                }
-                stretch.1 << 32 | i64::from(*key)
-            };
-            [column::from_ints(column::ints(&batch.columns[time.column]).iter().zip(&keys).map(name).collect())]
-        };
-        let own = lists.intern(&names(0), batch.rows)?;
-        uses.resize(self.keys.end(), 0);
-        for (list, key) in own.iter().zip(&keys) {
-            if owners.get(*list as usize).is_none_or(Option::is_none) {
-                store(owners, *list, Some(*key));
-                uses[*key as usize] += 1;
-            }
-        }
-        let near = [
-            lists.find(&names(reach[1 - port].saturating_neg()), batch.rows)?,
-            lists.find(&names(reach[port]), batch.rows)?,
-        ];
-        Ok(Listed { own, near: Some(near) })
+        let Some(stretches) = &mut self.stretches else { return Ok(Listed { own: keys, near: None }) };
+        stretches.by_key.resize(self.keys.end(), OfKey::default());
+        let shifts = [0, stretches.reach[1 - port].saturating_neg(), stretches.reach[port]];
+        let [own, firsts, lasts] = shifts.map(|shift| stretches.of(port, batch, shift));
+        let near = keys.iter().zip(firsts.zip(lasts)).map(|(key, (first, last))| {
+            [stretches.find(*key, first), if last == first { None } else { stretches.find(*key, last) }]
+        });
+        let near = Some(near.collect());
+        let list =
+            |(key, stretch): (u32, i64)| stretches.find(key, stretch).unwrap_or_else(|| stretches.open(key, stretch));
+        Ok(Listed { own: keys.into_iter().zip(own).map(list).collect(), near })
     }
 
     /// Frees lists that neither side has a row in. One may be named more than once.
     pub fn release(&mut self, unused: Vec<u32>) {
-        let Some(Stretches { lists, owners, uses, .. }) = &mut self.stretches else {
-            return self.keys.release_each(unused);
-        };
-        for list in distinct(unused) {
-            let Some(key) = owners[list as usize].take() else { continue };
-            lists.release(list);
-            uses[key as usize] -= 1;
-            if uses[key as usize] == 0 {
-                self.keys.release(key);
+        match &mut self.stretches {
+            Some(stretches) => {
+                unused.into_iter().filter_map(|list| stretches.close(list)).for_each(|key| self.keys.release(key))
             }
+            None => self.keys.release_each(unused),
         }
     }
 
     pub fn size(&self) -> usize {
-        self.keys.size() + self.stretches.as_ref().map_or(0, |it| it.lists.size() + size_of_val(&it.owners[..]))
+        let of_stretches =
+            |it: &Stretches| it.others.allocation_size() + size_of_val(&it.owners[..]) + size_of_val(&it.by_key[..]);
+        self.keys.size() + self.stretches.as_ref().map_or(0, of_stretches)
     }
 }

@@ -19,10 +19,11 @@ pub struct WholePartitions {
 }
 
 impl WholePartitions {
-    pub fn new(OverStage { over, kinds, arguments, .. }: &OverStage) -> Result<Self> {
+    pub fn new(OverStage { over, kinds, arguments, ties_by_value, .. }: &OverStage) -> Result<Self> {
         let partition = over.partition.iter().map(|column| SortKey::ascending(*column));
+        let ties = (arguments.start..kinds.len()).filter(|_| *ties_by_value).map(SortKey::ascending);
         Ok(WholePartitions {
-            order: SortKeys::new(&partition.chain(over.keys.iter().copied()).collect::<Vec<_>>(), kinds)?,
+            order: SortKeys::new(&partition.chain(over.keys.iter().copied()).chain(ties).collect::<Vec<_>>(), kinds)?,
             positions: Positions::new(&over.keys, kinds)?,
             frames: Frames::new(&over.calls, &kinds[arguments.clone()]),
             arguments: arguments.clone(),

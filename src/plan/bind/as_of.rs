@@ -22,7 +22,7 @@ fn split(
 ) -> ([Vec<Expr>; 2], Vec<Expr>) {
     let (mut keys, mut others) = ([Vec::new(), Vec::new()], Vec::new());
     for condition in conditions.into_iter().flat_map(Expr::into_conjuncts) {
-        match key_of(&condition, width, span).filter(|key| !key.matches_null && wanted(key)) {
+        match key_of(&condition, width, span).filter(&mut wanted) {
             Some(Key { sides: [left, right], .. }) => {
                 keys[0].push(left);
                 keys[1].push(right.shifted(width as isize));
@@ -136,9 +136,9 @@ impl Binder<'_> {
             return Err(error.hint("make both TIMESTAMP, or both TIMESTAMP_LTZ"));
         }
         let (keys, mut conditions) = split(conditions, width, span, |key| {
-            let holds = |(_, holders): &(String, Vec<usize>)| {
-                column_in(&key.sides[1]).is_some_and(|column| holders.contains(&column))
-            };
+            let column =
+                column_in(&key.sides[1]).filter(|column| !key.matches_null || !plan.fields[*column].ty.nullable);
+            let holds = |(_, holders): &(String, Vec<usize>)| column.is_some_and(|column| holders.contains(&column));
             unmatched.iter().position(holds).map(|index| unmatched.remove(index)).is_some()
         });
         if let Some((name, _)) = unmatched.first() {
@@ -157,7 +157,7 @@ fn lookup(table: Plan, conditions: Vec<Expr>, width: usize, span: &Span) -> Resu
         let error = Error::invalid("a lookup join on processing time needs a table that ends, such as a file").at(span);
         return Err(error.hint("to join with the versions of a stream, write AS OF the left side's event time"));
     }
-    let (keys, conditions) = split(conditions, width, span, |_| true);
+    let (keys, conditions) = split(conditions, width, span, |key| !key.matches_null);
     if keys[0].is_empty() {
         let error = Error::invalid("a lookup join needs a key to look rows up by").at(span);
         return Err(error.hint("in ON, set a column of this table equal to a value of the left side"));

@@ -90,7 +90,8 @@ impl ExprBinder<'_, '_, '_> {
         }
         let is_shift = matches!(name, "LAG" | "LEAD");
         if call.distinct || filter.is_some() || call.ignore_nulls && !is_shift {
-            return Err(Error::invalid(format!("{name} takes no DISTINCT, FILTER or IGNORE NULLS")));
+            let clauses = if is_shift { "DISTINCT or FILTER" } else { "DISTINCT, FILTER or IGNORE NULLS" };
+            return Err(Error::invalid(format!("{name} takes no {clauses}")));
         }
         if frame.is_some() {
             return Err(Error::invalid(format!("{name} takes no ROWS or RANGE")).hint("remove the frame"));
@@ -202,6 +203,21 @@ impl Builder<'_, '_, '_, '_> {
     }
 }
 
+/// A sliding frame over the time of an endless stream needs a watermark, or no row could ever be forgotten.
+fn check_frames_can_close(over: &Over, input: &Plan) -> Result<()> {
+    let slides = over.calls.iter().any(|call| call.frame().start != Edge::Unbounded);
+    let Some(key) = over.keys.first().filter(|key| slides && !key.descending && !input.bounded && !input.updating)
+    else {
+        return Ok(());
+    };
+    let time = &input.fields[key.column];
+    if time.clock != Clock::EndOfInput || !time.ty.kind.is_date_or_timestamp() {
+        return Ok(());
+    }
+    let message = "the time in this ORDER BY has no watermark, so its frames would never be complete";
+    Err(input.lacks_watermark(key.column, message.into()).at(&over.span))
+}
+
 impl Binder<'_> {
     /// Adds a column for each call.
     pub(super) fn attach_over(
@@ -215,6 +231,7 @@ impl Binder<'_> {
         let plan = self.resolve(plan, exprs.collect())?;
         let (input, partition, keys) = arrangement.place(plan);
         let over = Over { partition, keys, calls, ttl: self.ttl, span };
+        check_frames_can_close(&over, &input)?;
         let fields = over.fields(&input);
         Ok(Plan::new(Node::Over(over), vec![input], fields))
     }

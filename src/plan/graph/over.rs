@@ -16,6 +16,8 @@ pub struct OverStage {
     pub timing: OverTiming,
     pub kinds: Vec<TypeKind>,
     pub arguments: std::ops::Range<usize>,
+    /// Rows that were updated have no order of arrival, so their ties go by their other columns.
+    pub ties_by_value: bool,
 }
 
 /// No two rows are processed at the same time, though the clock cannot tell them apart.
@@ -39,7 +41,6 @@ impl JobGraph {
             other => other,
         };
         let delivery = if timing == OverTiming::Revised { demand.delivery } else { Delivery::Final };
-        // Ties go by arrival.
         let input = self.meeting(input, Demand { delivery, ordered: !updating })?;
         if timing == OverTiming::InTime(Clock::Processing) {
             over.calls.iter_mut().for_each(without_peers);
@@ -56,7 +57,7 @@ impl JobGraph {
         let (input, kinds) = (self.stabilize(input, columns.iter_mut()), kinds_of(&columns));
         let input = self.step(input, Step::Project(columns));
         let (partition_keys, arguments) = (spread(over.partition.len(), demand), over.partition.len()..first_passed);
-        let head = Head::Over(OverStage { over, timing, kinds, arguments }.into());
+        let head = Head::Over(OverStage { over, timing, kinds, arguments, ties_by_value: updating }.into());
         Ok(self.stage(head, vec![input], partition_keys, timing == OverTiming::Revised))
     }
 }

@@ -1,5 +1,6 @@
 //! Drops the columns that nothing reads, all the way into the decoders.
 
+use crate::expr::Expr;
 use crate::plan::{Node, Plan, Scan};
 
 pub fn run(mut plan: Plan) -> Plan {
@@ -73,11 +74,15 @@ fn prune(plan: &mut Plan, needed: &[bool]) -> Vec<bool> {
             retain(fields, &kept);
             return kept;
         }
+        // As in Flink, an OVER that nothing reads goes, and so drops no late row.
+        Node::Over(_) if !needed[width..].contains(&true) => {
+            let unread = (width..needed.len()).map(Expr::any_column);
+            *node = Node::Project(inputs[0].references().chain(unread).collect());
+            return prune(plan, needed);
+        }
         Node::Over(over) => {
             passed = 0..width;
-            // One call stays in any case, since it decides which rows are late.
             kept[width..].copy_from_slice(&needed[width..]);
-            kept[width] |= !needed[width..].contains(&true);
             retain(&mut over.calls, &kept[width..]);
         }
         Node::Rank(rank) => {

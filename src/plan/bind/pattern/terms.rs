@@ -11,6 +11,7 @@ use crate::function::aggregate::{self, AggregateCall};
 use crate::plan::bind::Context;
 use crate::plan::bind::expr::ExprBinder;
 use crate::plan::bind::scope::Scope;
+use crate::plan::current_watermark;
 use crate::plan::pattern::{Place, Rows, Source, Term, Total, Variable};
 use crate::sql::ast::{self, ExprKind, Ident};
 
@@ -195,6 +196,10 @@ impl<'r, 'a> Terms<'r, 'a> {
                 }
                 self.rewrite(inner, Around { running: self.running && name == "RUNNING", ..around })?;
                 return Ok(Some(inner.kind.clone()));
+            }
+            (current_watermark::NAME, _) => {
+                let error = Error::unsupported(format!("{name} in MATCH_RECOGNIZE"));
+                return Err(error.hint("compute it in a subquery, and match on that column"));
             }
             ("MATCH_PROCTIME", []) => {
                 call.name.text = "PROCTIME".into();
