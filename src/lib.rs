@@ -27,10 +27,11 @@ pub use format::json::for_results as json_encoder;
 pub use format::{Damage, Encoder};
 pub use function::{FunctionDoc, function_docs};
 pub use operator::LateRows;
-pub use plan::Clock;
-pub use plan::graph::Delivery;
-pub use runtime::{Ending, Job, Metrics, QuietSplit};
+pub use plan::graph::{Delivery, Partitioner};
+pub use plan::{Clock, Division, JobEdge, JobLayout, Vertex};
+pub use runtime::{Ending, Job, Metrics, QuietSplit, Skew, SubtaskId, SubtaskMetrics};
 pub use session::{
-    BackgroundJob, OptionsDoc, Outcome, Query, ResultRow, ResultTable, RunningInsert, Session, Timing, options_docs,
+    BackgroundJob, Explain, Explanation, OptionsDoc, Outcome, Query, ResultRow, ResultTable, RunningInsert, Session,
+    Timing, options_docs,
 };
 pub use sql::{Splitter, mask_secrets};

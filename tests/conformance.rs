@@ -11,6 +11,8 @@ use crate::sandbox::{PROJECT, Sandbox, fold, sorted};
 /// Many small chunks on several workers must give the same final table as one chunk on one.
 const IN_PIECES: [&str; 4] = ["-D", "weir.source.chunk-bytes=23", "-D", "parallelism.default=3"];
 
+const UNCHAINED: [&str; 2] = ["-D", "pipeline.operator-chaining.enabled=false"];
+
 #[derive(Clone, Default)]
 struct Case {
     name: String,
@@ -75,6 +77,9 @@ impl Case {
             return if found { Ok(()) } else { Err(format!("expected an error like {expected:?}, got {ran:?}")) };
         }
         let (table, pieces) = (self.output(&[])?, self.output(&IN_PIECES)?);
+        if self.output(&[&IN_PIECES[..], &UNCHAINED].concat())? != pieces {
+            return Err("the output in pieces is another without chaining".into());
+        }
         let [table, pieces]: [Vec<&str>; 2] = [&table, &pieces].map(|text| text.split_terminator('\n').collect());
         if kind == "ordered" {
             return same("final table", &expected, &table).and(same("final table, in pieces", &expected, &pieces));

@@ -8,6 +8,7 @@ mod event_time;
 mod examples;
 mod files;
 mod lateness;
+mod parallelism;
 mod patterns;
 mod properties;
 mod reference;
@@ -43,6 +44,7 @@ fn main() {
         examples::trials,
         files::trials,
         lateness::trials,
+        parallelism::trials,
         patterns::trials,
         properties::trials,
         reference::trials,

@@ -20,8 +20,12 @@ fn explain_gives_each_node_its_changelog_mode() {
     let query =
         "EXPLAIN SELECT n, COUNT(*) AS c FROM (SELECT k, COUNT(*) AS n FROM t WHERE v > 1 GROUP BY k) GROUP BY n";
     let ran = Sandbox::new().sql(&format!("{ENDLESS}{query}"));
-    let modes: Vec<(&str, &str)> =
-        ran.lines()[1..].iter().filter_map(|line| line.trim_start().split_once('\t')).collect();
+    let modes: Vec<(&str, &str)> = ran
+        .lines()
+        .iter()
+        .filter_map(|line| line.trim_start().split_once(' '))
+        .map(|(mode, node)| (node.trim(), mode))
+        .collect();
     for expected in [
         ("Aggregate to COUNT(*) by n", "I,UB,UA,D"),
         ("Aggregate to COUNT(*) by k", "I,UB,UA"),

@@ -51,7 +51,7 @@ pub static TUNING_SETTINGS: &[OptionSpec] = &[
     OptionSpec::new("table.rtas-ctas.atomicity-enabled", Flag, "A CREATE TABLE AS that fails is always undone."),
     OptionSpec::new("table.exec.sink.require-on-conflict", Flag, "weir never asks an INSERT for ON CONFLICT."),
     tuning("pipeline.max-parallelism"),
-    tuning("pipeline.operator-chaining#"),
+    tuning("pipeline.operator-chaining.chain-operators-with-different-max-parallelism"),
     tuning("execution.buffer-timeout#"),
     tuning("execution.batch-shuffle-mode"),
     tuning("execution.batch.#"),

@@ -21,6 +21,14 @@ const RUNTIME_MODE: OptionSpec = OptionSpec::new(
 .or("streaming");
 const PARALLELISM: OptionSpec =
     OptionSpec::new("parallelism.default", AtLeast(1), "The number of worker threads: one for each core, unless set.");
+const CHAINING: OptionSpec = OptionSpec::new(
+    "pipeline.operator-chaining.enabled",
+    Flag,
+    "`false` gives each operator subtasks of its own, so that EXPLAIN ANALYZE times each apart.",
+)
+.or("true");
+/// Flink still takes this older key.
+const CHAINING_ALIAS: &str = "pipeline.operator-chaining";
 const TIME_ZONE: OptionSpec = OptionSpec::new(
     "table.local-time-zone",
     Text,
@@ -84,6 +92,7 @@ const LENGTH_ENFORCER: OptionSpec = OptionSpec::new(
 pub static SETTINGS: &[OptionSpec] = &[
     RUNTIME_MODE,
     PARALLELISM,
+    CHAINING,
     TIME_ZONE,
     RESULT_MODE,
     DML_SYNC,
@@ -124,8 +133,13 @@ pub struct Settings {
     pub(crate) stdin_is_taken: bool,
 }
 
+fn without_alias(key: Ident) -> Ident {
+    if key.text == CHAINING_ALIAS { Ident { text: CHAINING.key.into(), ..key } } else { key }
+}
+
 impl Settings {
     pub(crate) fn set(&mut self, key: Ident, value: Ident) -> Result<()> {
+        let key = without_alias(key);
         OptionSpec::check(&[Self::declared(&key)?], &key, &value, "SET")?;
         let most = [(PARALLELISM.key, MAX_PARALLELISM), (CHUNK_BYTES.key, MAX_CHUNK_BYTES)];
         if let Some((_, most)) =
@@ -142,8 +156,8 @@ impl Settings {
 
     /// Returns one setting, or all, to the default.
     pub(crate) fn reset(&mut self, key: Option<&Ident>) -> Result<()> {
-        match key {
-            Some(key) => Self::declared(key).map(|_| self.values.remove(&key.text))?,
+        match key.cloned().map(without_alias) {
+            Some(key) => Self::declared(&key).map(|_| self.values.remove(&key.text))?,
             None => self.values = Options::default(),
         }
         Ok(())
@@ -238,6 +252,10 @@ impl Settings {
         static CORES: OnceLock<usize> = OnceLock::new();
         let cores = || *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
         self.values.number(&PARALLELISM).map_or_else(cores, |workers| workers as usize)
+    }
+
+    pub(crate) fn chains_operators(&self) -> bool {
+        self.values.flag(&CHAINING)
     }
 
     pub(crate) fn chunk_bytes(&self) -> u64 {

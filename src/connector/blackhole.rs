@@ -18,7 +18,7 @@ pub const CONNECTOR: Connector = Connector {
     }),
 };
 
-struct Blackhole;
+pub struct Blackhole;
 
 impl Sink for Blackhole {
     fn write(&mut self, _: &ChangeBatch, _: &[u8]) -> Result<()> {

@@ -16,7 +16,8 @@ use crate::expr::Expr;
 use crate::format::Format;
 use crate::sql::ast::Ident;
 
-pub use filesystem::{partition_name, stored_partitions};
+pub use blackhole::Blackhole;
+pub use filesystem::{partition_name, reads_a_pipe, stored_partitions};
 pub use sink::Sink;
 pub use source::{Chunk, Poll, Settled, Split, Splits, single_batch};
 

@@ -17,6 +17,7 @@ mod over;
 mod pattern;
 mod per_window;
 mod rank;
+mod relay;
 mod remember;
 mod row_steps;
 mod session;
@@ -113,6 +114,7 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
             Box::new(normalize::Normalize::new(keys, kinds, *drop_duplicates)?)
         }
         Head::Materialize(kinds) => Box::new(materialize::Materialize::new(kinds)?),
+        Head::Relay { .. } => Box::new(relay::Relay),
         Head::Limit { offset, count } => Box::new(limit::Limit::new(*offset, *count)),
         Head::Remember { input, exprs } => Box::new(remember::Remember::new(input, exprs)?),
     }))

@@ -75,11 +75,17 @@ fn add_lines(plan: &Plan, depth: usize, zone: Zone, lines: &mut Vec<[String; 2]>
 }
 
 /// A column that the planner added goes by its position.
-fn column_names(plan: &Plan) -> Vec<String> {
+pub(super) fn column_names(plan: &Plan) -> Vec<String> {
     let name = |(index, field): (usize, &super::Field)| {
         if field.name.is_empty() { format!("${index}") } else { field.name.clone() }
     };
     plan.fields.iter().enumerate().map(name).collect()
+}
+
+/// Expressions over columns of these names, as they are written in a plan.
+pub(super) fn expr_texts(exprs: &[Expr], names: Vec<String>) -> Vec<String> {
+    let words = Words { names, zone: Zone::UTC };
+    exprs.iter().map(|expr| words.expr(expr)).collect()
 }
 
 fn commas(items: impl IntoIterator<Item = String>) -> String {
@@ -247,7 +253,7 @@ impl Words {
             )
         };
         match &expr.op {
-            Op::Column(index) => self.names[*index].clone(),
+            Op::Column(index) => self.names.get(*index).cloned().unwrap_or_else(|| format!("${index}")),
             Op::Literal(_, array) => {
                 let (batch, mut bytes) = (ChangeBatch::inserts(vec![array.clone()], 1), Vec::new());
                 let is_known =

@@ -7,6 +7,7 @@ mod explain;
 mod filters;
 pub mod graph;
 mod join_keys;
+mod layout;
 mod logical;
 mod optimize;
 mod order;
@@ -18,6 +19,7 @@ mod windows;
 
 pub use bind::Binder;
 pub use explain::explain;
+pub use layout::{Division, JobEdge, JobLayout, Vertex, Workers};
 pub use logical::{Aggregate, Clock, EventTime, Field, Join, JoinKind, Node, Plan, Rank, Scan, Sort, SortKey, Ttl};
 pub use optimize::optimize;
 pub use timed::Band;

@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::Metrics;
 use super::dealer::{Dealer, LAG, Source};
 use super::late_log::{LateLog, Origin};
+use super::route::{Route, connect};
 use super::scheduler::{Consumer, Scheduler, Subtask};
 use super::watermarks::Timeline;
-use super::worker::{Route, Shared, State};
+use super::worker::{Shared, State};
+use super::{Metrics, SubtaskMetrics};
 use crate::catalog::Settings;
 use crate::connector::{self, Reading, Sink, Split};
 use crate::data::{ChangeBatch, ColumnBuilder, TypeKind, time};
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::operator;
 use crate::plan::graph::{Head, JobGraph};
+use crate::plan::{JobLayout, Workers};
 
 /// Expressions and steps recurse. The memory is only reserved until it is used.
 const WORKER_STACK_BYTES: usize = 64 << 20;
@@ -39,8 +41,7 @@ pub struct JobSpec {
     graph: JobGraph,
     sources: Vec<Source>,
     source_stages: Vec<Vec<usize>>,
-    bytes_total: Option<u64>,
-    workers: usize,
+    workers: Workers,
 }
 
 fn values(rows: &[Vec<Expr>], kinds: &[TypeKind]) -> Result<Box<dyn Split>> {
@@ -55,79 +56,98 @@ fn values(rows: &[Vec<Expr>], kinds: &[TypeKind]) -> Result<Box<dyn Split>> {
     Ok(connector::single_batch(ChangeBatch::inserts(columns.collect::<Result<_>>()?, rows.len())))
 }
 
+/// The job's sources, and the stages that each feeds.
+fn open_sources(graph: &JobGraph, settings: &Settings) -> Result<(Vec<Source>, Vec<Vec<usize>>)> {
+    let (mut sources, mut source_stages) = (Vec::new(), Vec::<Vec<usize>>::new());
+    for (index, stage) in graph.stages.iter().enumerate() {
+        sources.push(match &stage.head {
+            Head::Scan(scan) => {
+                let reading = Reading { table: &scan.table, columns: &scan.columns, settings };
+                let timeline = scan.event_time.as_ref().map(|event| Timeline {
+                    origin: Origin {
+                        table: scan.table.name.text.clone(),
+                        file: None,
+                        zone: settings.zone().of(&event.time.ty.kind),
+                    },
+                    delay: event.delay.unwrap_or(0),
+                    idle_timeout: reading.idle_timeout(),
+                    circle: graph.reach_of_watermark(index),
+                });
+                Source { splits: (connector::source_of(&scan.table)?.open)(&reading)?, timeline, goes_first: false }
+            }
+            Head::Values(rows, kinds) => {
+                Source { splits: vec![values(rows, kinds)?], timeline: None, goes_first: false }
+            }
+            Head::SharedScan(first) => {
+                source_stages.iter_mut().filter(|stages| stages[0] == *first).for_each(|stages| stages.push(index));
+                continue;
+            }
+            _ => continue,
+        });
+        source_stages.push(vec![index]);
+    }
+    // Once a join's small side has ended, the rows of its large side need not be kept.
+    let size =
+        |source: &Source| source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX);
+    let largest = sources.iter().map(size).max().unwrap_or(0);
+    for (source, stages) in sources.iter_mut().zip(&source_stages) {
+        source.goes_first = size(source) < largest / 2 && stages.iter().all(|stage| graph.is_held_by_a_join(*stage))
+            || stages.iter().all(|stage| graph.is_awaited(*stage));
+    }
+    Ok((sources, source_stages))
+}
+
+fn bytes_total(sources: &[Source]) -> Option<u64> {
+    sources.iter().flat_map(|source| &source.splits).map(|split| split.size()).sum()
+}
+
+/// Without `sources`, the input is taken to be large.
+fn workers(graph: &JobGraph, sources: Option<&[Source]>, settings: &Settings) -> Workers {
+    let is_small = sources.is_some_and(|sources| {
+        bytes_total(sources).is_some_and(|bytes| bytes <= FEW_CHUNKS * settings.chunk_bytes())
+            && sources.iter().map(|source| source.splits.len()).sum::<usize>() <= LAG
+    });
+    let one_because = match settings.parallelism() {
+        1 => None,
+        _ if graph.is_sequential() => Some("a function must see the rows in order"),
+        _ => is_small.then_some("the input is small"),
+    };
+    Workers { count: if one_because.is_some() { 1 } else { settings.parallelism() }, one_because }
+}
+
 impl JobSpec {
     /// Lists the files that the job will read. So a table can be read and written in one statement.
     pub fn open(graph: JobGraph, settings: &Settings) -> Result<JobSpec> {
-        let (mut sources, mut source_stages) = (Vec::new(), Vec::<Vec<usize>>::new());
-        for (index, stage) in graph.stages.iter().enumerate() {
-            sources.push(match &stage.head {
-                Head::Scan(scan) => {
-                    let reading = Reading { table: &scan.table, columns: &scan.columns, settings };
-                    let timeline = scan.event_time.as_ref().map(|event| Timeline {
-                        origin: Origin {
-                            table: scan.table.name.text.clone(),
-                            file: None,
-                            zone: settings.zone().of(&event.time.ty.kind),
-                        },
-                        delay: event.delay.unwrap_or(0),
-                        idle_timeout: reading.idle_timeout(),
-                        circle: graph.reach_of_watermark(index),
-                    });
-                    Source { splits: (connector::source_of(&scan.table)?.open)(&reading)?, timeline, goes_first: false }
-                }
-                Head::Values(rows, kinds) => {
-                    Source { splits: vec![values(rows, kinds)?], timeline: None, goes_first: false }
-                }
-                Head::SharedScan(first) => {
-                    source_stages.iter_mut().filter(|stages| stages[0] == *first).for_each(|stages| stages.push(index));
-                    continue;
-                }
-                _ => continue,
-            });
-            source_stages.push(vec![index]);
-        }
-        // Once a join's small side has ended, the rows of its large side need not be kept.
-        let size =
-            |source: &Source| source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX);
-        let largest = sources.iter().map(size).max().unwrap_or(0);
-        for (source, stages) in sources.iter_mut().zip(&source_stages) {
-            source.goes_first = size(source) < largest / 2
-                && stages.iter().all(|stage| graph.is_held_by_a_join(*stage))
-                || stages.iter().all(|stage| graph.is_awaited(*stage));
-        }
-        let splits = || sources.iter().flat_map(|source| &source.splits);
-        let bytes_total: Option<u64> = splits().map(|split| split.size()).sum();
-        let is_small =
-            bytes_total.is_some_and(|bytes| bytes <= FEW_CHUNKS * settings.chunk_bytes()) && splits().count() <= LAG;
-        let workers = if is_small || graph.is_sequential() { 1 } else { settings.parallelism() };
-        Ok(JobSpec { graph, sources, source_stages, bytes_total, workers })
+        let (sources, source_stages) = open_sources(&graph, settings)?;
+        Ok(JobSpec { workers: workers(&graph, Some(&sources), settings), graph, sources, source_stages })
     }
 
-    /// The subtasks, the sink first, and the range of them that each stage has.
+    /// The workers that a job would get now. No row is taken from a pipe, and a file need not exist yet.
+    pub fn foresee_workers(graph: &JobGraph, settings: &Settings) -> Workers {
+        let is_stream =
+            |head: &Head| matches!(head, Head::Scan(scan) if scan.traits.live || connector::reads_a_pipe(&scan.table));
+        let can_look = !graph.stages.iter().any(|stage| is_stream(&stage.head));
+        let opened = can_look.then(|| open_sources(graph, settings).ok()).flatten();
+        workers(graph, opened.as_ref().map(|(sources, _)| &sources[..]), settings)
+    }
+
+    /// `sinks` names what each of the job's plans is written to.
+    pub fn layout(&self, sinks: &[String]) -> JobLayout {
+        JobLayout::of(&self.graph, self.workers, sinks)
+    }
+
+    /// The subtasks, the sink first, and the range of them that each stage has. A source has none to schedule.
     fn subtasks(&self, sinks: Vec<Box<dyn Sink>>) -> Result<(Vec<Subtask>, Vec<Range<usize>>)> {
         let stages = &self.graph.stages;
         let (mut subtasks, mut ranges) =
-            (vec![Subtask::new(stages.len() - 1, Consumer::Sinks(sinks))], vec![0..1; stages.len()]);
-        for (index, stage) in stages.iter().enumerate().rev().skip(1) {
+            (vec![Subtask::new(stages.len() - 1, 0, Consumer::Sinks(sinks))], vec![0..1; stages.len()]);
+        for (position, stage) in stages.iter().enumerate().rev().skip(1) {
             let first = subtasks.len();
-            for _ in 0..if stage.partition_keys.is_some() { self.workers } else { 1 } {
-                subtasks.extend(
-                    operator::create(&stage.head)?.map(|operator| Subtask::new(index, Consumer::Operator(operator))),
-                );
+            for index in 0..stage.subtasks(self.workers.count) {
+                let operator = operator::create(&stage.head)?;
+                subtasks.extend(operator.map(|operator| Subtask::new(position, index, Consumer::Operator(operator))));
             }
-            ranges[index] = first..subtasks.len();
-        }
-        let targets = |stage: usize| stages[stage].consumer.map_or(0..0, |consumer| ranges[consumer].clone());
-        for (source, fed) in self.source_stages.iter().enumerate() {
-            for stage in fed {
-                targets(*stage).for_each(|target| subtasks[target].sources.push((source, stages[*stage].port)));
-            }
-        }
-        for producer in ranges[..stages.len() - 1].iter().cloned().flatten() {
-            for target in targets(subtasks[producer].stage) {
-                subtasks[producer].lane = subtasks[target].lanes;
-                subtasks[target].lanes += 1;
-            }
+            ranges[position] = first..subtasks.len();
         }
         Ok((subtasks, ranges))
     }
@@ -135,30 +155,24 @@ impl JobSpec {
     /// There is a sink for each of the job's plans.
     pub fn start(self, sinks: Vec<Box<dyn Sink>>, late: LateLog) -> Result<Job> {
         let encoders: Vec<_> = sinks.iter().map(|sink| sink.encoder()).collect();
-        let (subtasks, ranges) = self.subtasks(sinks)?;
-        let JobSpec { graph, sources, source_stages, bytes_total, workers } = self;
-        let (ticks, needs_arrivals) = (graph.follows_the_clock(), graph.needs_arrivals());
-        let keys: Vec<usize> = graph.stages.iter().map(|stage| stage.partition_keys.unwrap_or(0)).collect();
-        let routes = graph.stages.into_iter().zip(needs_arrivals).map(|(stage, needs_arrivals)| Route {
-            needs_arrivals,
-            event_time: if let Head::Scan(scan) = stage.head { scan.event_time } else { None },
-            steps: stage.steps,
-            targets: stage.consumer.map_or(0..0, |consumer| ranges[consumer].clone()),
-            partition_keys: stage.consumer.map_or(0, |consumer| keys[consumer]),
-            port: stage.port,
-            encoder: (stage.consumer == Some(keys.len() - 1)).then(|| encoders[stage.port].clone()).flatten(),
-        });
-        let routes: Vec<Route> = routes.collect();
+        let (mut subtasks, ranges) = self.subtasks(sinks)?;
+        let JobSpec { graph, sources, source_stages, workers: Workers { count: workers, .. } } = self;
+        let vertices = graph.stages.iter().map(|stage| vec![SubtaskMetrics::default(); stage.subtasks(workers)]);
+        let metrics =
+            Metrics { bytes_total: bytes_total(&sources), vertices: vertices.collect(), ..Metrics::default() };
+        let ticks = graph.follows_the_clock();
+        let routes = Route::of_stages(graph, &ranges, &encoders);
+        connect(&mut subtasks, &routes, &ranges, &source_stages);
         let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, late, LAG.min(2 * workers + 2), ticks);
-        scheduler.metrics.bytes_total = bytes_total;
+        scheduler.metrics = metrics;
         let state =
             Mutex::new(State { scheduler, active: Vec::new(), sleepers: 0, workers, deadline: None, ending: None });
         let (changed, ended) = (Condvar::new(), Condvar::new());
         let shared = Arc::new(Shared { routes, source_stages, started: Instant::now(), state, changed, ended });
-        for _ in 0..workers {
+        for number in 0..workers {
             let (thread, worker) =
                 (std::thread::Builder::new().name("weir-worker".into()).stack_size(WORKER_STACK_BYTES), shared.clone());
-            if let Err(error) = thread.spawn(move || worker.work()) {
+            if let Err(error) = thread.spawn(move || worker.work(number)) {
                 let mut state = shared.lock();
                 state.scheduler.fail(0, Error::io("start a worker", &error).hint("SET 'parallelism.default' to fewer"));
                 shared.notify(&state);
@@ -208,7 +222,7 @@ impl Job {
             quiet_split: dealer.watermarks.quiet_split(),
             late: late.totals(),
             next_window_close: subtasks.iter().filter_map(|subtask| subtask.next_window_close).min(),
-            state_bytes: subtasks.iter().map(|subtask| subtask.state_bytes).sum(),
+            state_bytes: metrics.vertices.iter().flatten().map(|subtask| subtask.state_bytes).sum(),
             ..metrics.clone()
         }
     }

@@ -5,16 +5,20 @@
 //! order, so the answer does not depend on which worker did what, or when.
 
 mod dealer;
+mod diagnosis;
 mod exchange;
 mod job;
 mod late_log;
 mod metrics;
+mod route;
 mod scheduler;
 mod source_work;
+mod stopwatch;
 mod watermarks;
 mod worker;
 
+pub use diagnosis::{Skew, SubtaskId};
 pub use job::{Ending, Job, JobSpec};
 pub use late_log::{LateLog, LateRow};
-pub use metrics::Metrics;
+pub use metrics::{Metrics, SubtaskMetrics};
 pub use watermarks::QuietSplit;

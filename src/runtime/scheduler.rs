@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::Metrics;
 use super::dealer::{Deal, Dealer, Dealt};
 use super::late_log::LateLog;
 use super::source_work::SourceWork;
+use super::{Metrics, SubtaskMetrics};
 use crate::connector::Sink;
 use crate::data::{Arrival, ChangeBatch, time};
 use crate::error::Error;
@@ -67,6 +67,8 @@ pub enum Consumer {
 
 pub struct Subtask {
     pub stage: usize,
+    /// Its position among the subtasks of its stage.
+    pub index: usize,
     /// Taken while a worker runs it.
     pub consumer: Option<Consumer>,
     /// The sources that feed it, each with its port. They share its first lane, since a chunk comes from only one.
@@ -78,15 +80,17 @@ pub struct Subtask {
     next_chunk: u64,
     /// That of its output, after the last chunk.
     pub watermark: i64,
-    pub state_bytes: usize,
+    /// Since when it has had nothing to do, because no more chunks may be in flight.
+    held_since: Option<Instant>,
     pub next_window_close: Option<i64>,
 }
 
 impl Subtask {
-    pub fn new(stage: usize, consumer: Consumer) -> Subtask {
+    pub fn new(stage: usize, index: usize, consumer: Consumer) -> Subtask {
         let (sources, inbox) = Default::default();
         Subtask {
             stage,
+            index,
             consumer: Some(consumer),
             sources,
             lanes: 1,
@@ -94,7 +98,7 @@ impl Subtask {
             inbox,
             next_chunk: 0,
             watermark: NO_WATERMARK,
-            state_bytes: 0,
+            held_since: None,
             next_window_close: None,
         }
     }
@@ -130,6 +134,17 @@ pub enum Work {
     Steps(Box<SourceWork>, Arrival),
     /// With the watermark if these are the chunk's last parts.
     Consume(Consumer, Vec<Part>, Option<Watermarks>),
+}
+
+impl Work {
+    /// The source that it is done for, unless it is a subtask's.
+    pub fn source(&self) -> Option<usize> {
+        match self {
+            Work::Decode(dealt) => Some(dealt.ticket.source),
+            Work::Settle(work) | Work::Steps(work, _) => Some(work.ticket.source),
+            Work::Consume(..) => None,
+        }
+    }
 }
 
 pub struct Scheduler {
@@ -177,6 +192,16 @@ impl Scheduler {
     pub fn is_over(&self) -> bool {
         let failed = self.failure.as_ref().is_some_and(|(chunk, _)| *chunk <= self.oldest);
         self.complete || failed || (!self.dealing && self.flights.is_empty())
+    }
+
+    /// Whether the sources must wait for a chunk to leave the job.
+    pub fn is_full(&self) -> bool {
+        self.dealing && self.flights.len() >= self.most_flights
+    }
+
+    pub fn figures(&mut self, subtask: usize) -> &mut SubtaskMetrics {
+        let Subtask { stage, index, .. } = self.subtasks[subtask];
+        &mut self.metrics.vertices[stage][index]
     }
 
     /// Starts no more chunks.
@@ -246,7 +271,7 @@ impl Scheduler {
         if let Some(task) = self.take_ready((u64::MAX, 0)) {
             return Ok(task);
         }
-        if !self.dealing || self.flights.len() >= self.most_flights {
+        if !self.dealing || self.is_full() {
             return Err(None);
         }
         let chunk = self.oldest + self.flights.len() as u64;
@@ -350,18 +375,30 @@ impl Scheduler {
 
     /// Takes back a subtask's consumer. `watermark` is given if it is done with its chunk.
     pub fn consumed(&mut self, number: usize, consumer: Consumer, watermark: Option<i64>) {
-        let (subtask, is_sink) = (&mut self.subtasks[number], matches!(consumer, Consumer::Sinks(_)));
+        let (is_full, is_sink) = (self.is_full(), matches!(consumer, Consumer::Sinks(_)));
+        let subtask = &mut self.subtasks[number];
         subtask.consumer = Some(consumer);
         if let Some(watermark) = watermark {
             subtask.watermark = watermark;
             subtask.inbox.pop_front();
             subtask.next_chunk += 1;
+            subtask.held_since = (is_full && !is_sink && subtask.inbox.is_empty()).then(Instant::now);
+            self.figures(number).reach(watermark);
             if is_sink {
+                self.release_held_subtasks();
                 self.flights.pop_front();
                 self.oldest += 1;
                 self.complete = watermark == END_OF_INPUT;
             }
         }
         self.wake(number);
+    }
+
+    fn release_held_subtasks(&mut self) {
+        for number in 0..self.subtasks.len() {
+            if let Some(since) = self.subtasks[number].held_since.take() {
+                self.figures(number).backpressured += since.elapsed();
+            }
+        }
     }
 }

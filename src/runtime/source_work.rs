@@ -106,6 +106,11 @@ impl SourceWork {
         ChangeBatch { arrivals: Some(arrivals.into()), ..batch.clone() }
     }
 
+    /// The watermark of their split after the rows.
+    pub fn watermark_after(&self, before: i64) -> i64 {
+        self.timed.iter().fold(before, |watermark, timed| watermark.max(timed.highest))
+    }
+
     /// Each watermark that the rows raise their split's to.
     pub fn rising_marks(&self, mut watermark: i64) -> Arc<[i64]> {
         let marks = self.timed.iter().flat_map(|timed| timed.marks.iter().copied());

@@ -1,37 +1,33 @@
 //! The loop that each worker thread runs, and the work of each kind of task.
 
 use std::cell::Cell;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Wake, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::exchange::partition;
 use super::job::Ending;
+use super::route::Route;
 use super::scheduler::{Consumer, Part, Rank, SOURCE, Scheduler, Subtask, Task, Watermarks, Work, at_port};
 use super::source_work::SourceWork;
+use super::stopwatch::{Lap, Stopwatch};
 use crate::data::{Arrival, ChangeBatch};
 use crate::error::{Error, Result};
-use crate::format::Encoder;
 use crate::operator::{END_OF_INPUT, StepContext, run_steps};
 use crate::plan::EventTime;
-use crate::plan::graph::Step;
 
 /// How many batches a producer may be ahead of its consumer within one chunk.
 const MOST_BACKLOG: usize = 4;
 
-/// The parts of a stage that never change.
-pub struct Route {
-    pub event_time: Option<EventTime>,
-    /// Whether every row must carry its arrival.
-    pub needs_arrivals: bool,
-    pub steps: Vec<Step>,
-    /// The subtasks that take its output.
-    pub targets: Range<usize>,
-    pub port: usize,
-    pub partition_keys: usize,
-    pub encoder: Option<Arc<dyn Encoder>>,
+/// The subtask that a task's output comes from.
+#[derive(Clone, Copy)]
+struct Sender<'a> {
+    rank: Rank,
+    stage: usize,
+    /// Its position in its stage. In a source that is the worker's number.
+    index: usize,
+    lane: usize,
+    watch: &'a Stopwatch,
 }
 
 pub struct State {
@@ -104,13 +100,30 @@ impl Shared {
         state
     }
 
-    pub fn work(self: &Arc<Self>) {
+    /// Sleeps while later stages are behind.
+    fn sleep_held<'a>(&self, state: Guard<'a>, worker: usize) -> Guard<'a> {
+        let (began, mut state) = (Instant::now(), self.sleep(state, None));
+        self.hold_sources(&mut state.scheduler, worker, began.elapsed());
+        state
+    }
+
+    /// Notes a time in which later stages kept a worker from reading.
+    fn hold_sources(&self, scheduler: &mut Scheduler, worker: usize, time: Duration) {
+        for (source, stages) in self.source_stages.iter().enumerate() {
+            if scheduler.dealer.watermarks.of_source(source) != END_OF_INPUT {
+                stages.iter().for_each(|stage| scheduler.metrics.vertices[*stage][worker].backpressured += time);
+            }
+        }
+    }
+
+    pub fn work(self: &Arc<Self>, worker: usize) {
         let waker = Waker::from(Arc::new(JobWaker(Arc::downgrade(self))));
         let mut state = self.lock();
         while !state.is_over() {
             state = match state.scheduler.next_task(&waker) {
-                Ok(task) => self.run(state, task),
+                Ok(task) => self.run(state, task, worker),
                 Err(_) if state.is_over() => state,
+                Err(_) if state.scheduler.is_full() => self.sleep_held(state, worker),
                 Err(until) => self.sleep(state, until),
             };
         }
@@ -144,11 +157,12 @@ impl Shared {
         self.ended.notify_all();
     }
 
-    fn run<'a>(&'a self, mut state: Guard<'a>, Task { rank, now, work }: Task) -> Guard<'a> {
+    fn run<'a>(&'a self, mut state: Guard<'a>, Task { rank, now, work }: Task, worker: usize) -> Guard<'a> {
         state.set_active(rank, true);
         // There may be more to do than this one task.
         self.notify(&state);
         drop(state);
+        let (watch, source) = (&Stopwatch::start(worker), work.source());
         let outcome = guarded(|| match work {
             Work::Decode(dealt) => {
                 let event_time = self.event_time(dealt.ticket.source);
@@ -156,8 +170,8 @@ impl Shared {
                 Ok(self.update(|scheduler| scheduler.decoded(rank.0, Some(work))))
             }
             Work::Settle(work) => self.settle(rank.0, work, now),
-            Work::Steps(work, first) => self.run_source_steps(rank.0, work, first, now),
-            Work::Consume(consumer, parts, watermark) => self.consume(rank, consumer, parts, watermark, now),
+            Work::Steps(work, first) => self.run_source_steps(rank.0, work, first, now, watch),
+            Work::Consume(consumer, parts, watermark) => self.consume(rank, consumer, parts, watermark, now, watch),
         });
         let mut state = outcome.unwrap_or_else(|error| {
             let mut state = self.lock();
@@ -167,6 +181,14 @@ impl Shared {
             }
             state
         });
+        let (Lap { busy, waited }, scheduler) = (watch.lap(), &mut state.scheduler);
+        if let Some(source) = source {
+            scheduler.metrics.vertices[self.source_stages[source][0]][worker].busy += busy;
+        } else {
+            let figures = scheduler.figures(rank.1);
+            (figures.busy, figures.backpressured) = (figures.busy + busy, figures.backpressured + waited);
+            self.hold_sources(scheduler, worker, busy);
+        }
         state.set_active(rank, false);
         self.notify(&state);
         state
@@ -192,18 +214,30 @@ impl Shared {
         }))
     }
 
-    fn run_source_steps(&self, chunk: u64, work: Box<SourceWork>, first: Arrival, now: i64) -> Result<Guard<'_>> {
-        let routes = || self.source_stages[work.ticket.source].iter().map(|stage| &self.routes[*stage]);
-        let needs_arrivals = routes().any(|route| route.needs_arrivals);
+    fn run_source_steps(
+        &self,
+        chunk: u64,
+        work: Box<SourceWork>,
+        first: Arrival,
+        now: i64,
+        watch: &Stopwatch,
+    ) -> Result<Guard<'_>> {
+        let (source, index) = (work.ticket.source, watch.worker);
+        let needs_arrivals = self.source_stages[source].iter().any(|stage| self.routes[*stage].needs_arrivals);
         let rows = work.rows(self.event_time(work.ticket.source), first, needs_arrivals);
         let mut context = StepContext::new(now);
-        for route in routes() {
+        for &stage in &self.source_stages[source] {
+            let (route, sender) = (&self.routes[stage], Sender { rank: (chunk, SOURCE), stage, index, lane: 0, watch });
             let mut output_failed = false;
-            let mut send = |batch| self.send(route, (chunk, SOURCE), 0, batch).inspect_err(|_| output_failed = true);
+            let mut send = |batch| self.send(sender, batch).inspect_err(|_| output_failed = true);
             if let Err(error) = run_steps(&route.steps, rows.clone(), &mut context, &mut send) {
                 let attempt = |rows| run_steps(&route.steps, rows, &mut StepContext::new(now), &mut |_| Ok(()));
                 return Err(if output_failed { error } else { work.blame(error, &rows, attempt) });
             }
+            let scheduler = &mut self.lock().scheduler;
+            let figures = &mut scheduler.metrics.vertices[stage][index];
+            (figures.rows_in, figures.busy) = (figures.rows_in + rows.rows as u64, figures.busy + watch.lap().busy);
+            figures.reach(work.watermark_after(first.watermark));
         }
         let marks = if needs_arrivals { work.rising_marks(first.watermark) } else { Arc::default() };
         drop((work, rows));
@@ -221,25 +255,26 @@ impl Shared {
         parts: Vec<Part>,
         watermarks: Option<Watermarks>,
         now: i64,
+        watch: &Stopwatch,
     ) -> Result<Guard<'_>> {
-        let (stage, lane, reached, marks) = {
+        let (sender, reached, marks) = {
             let scheduler = &mut self.lock().scheduler;
-            let Subtask { stage, lane, watermark, .. } = scheduler.subtasks[rank.1];
-            (stage, lane, Cell::new(watermark), scheduler.marks(rank.0).clone())
+            let Subtask { stage, index, lane, watermark, .. } = scheduler.subtasks[rank.1];
+            (Sender { rank, stage, index, lane, watch }, Cell::new(watermark), scheduler.marks(rank.0).clone())
         };
-        let (route, mut context) = (&self.routes[stage], StepContext::new(now));
+        let (route, mut context) = (&self.routes[sender.stage], StepContext::new(now));
         let mut emit = |mut batch: ChangeBatch| {
             if route.needs_arrivals && batch.arrivals.is_none() {
                 batch.arrivals =
                     Some((0..batch.rows).map(|row| Arrival::made(reached.get(), reached.get(), row)).collect());
             }
-            run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(route, rank, lane, batch))
+            run_steps(&route.steps, batch, &mut context, &mut |batch| self.send(sender, batch))
         };
-        let (mut changes_out, mut status) = (0, (0, None));
+        let rows_in: u64 = parts.iter().map(|part| part.batch.rows as u64).sum();
+        let (mut status, mut bytes_before_release) = ((0, None), 0);
         let mut watermark = watermarks.map(|[first, others]| first.min(others));
         let outcome = match &mut consumer {
             Consumer::Sinks(sinks) => {
-                changes_out = parts.iter().map(|part| part.batch.rows as u64).sum();
                 let written = parts.into_iter().try_for_each(|part| sinks[part.port].write(&part.batch, &part.encoded));
                 written.and_then(|()| sinks.iter_mut().try_for_each(|sink| sink.flush()))
             }
@@ -249,6 +284,7 @@ impl Shared {
                     _ => operator.process_right(part.batch, now, &mut emit),
                 })?;
                 if let Some((each, lowest)) = watermarks.zip(watermark) {
+                    bytes_before_release = operator.state_bytes();
                     // CURRENT_WATERMARK of what is released is the one before, so none may be passed over.
                     for mark in marks.iter().filter(|mark| route.needs_arrivals && **mark < lowest) {
                         if mark.saturating_sub(operator.delay()) > reached.get() {
@@ -280,14 +316,16 @@ impl Shared {
         }
         let state = self.update(|scheduler| {
             scheduler.add_losses(context);
-            scheduler.metrics.changes_out += changes_out;
-            let subtask = &mut scheduler.subtasks[rank.1];
-            (subtask.state_bytes, subtask.next_window_close) = status;
+            scheduler.metrics.changes_out += if matches!(consumer, Consumer::Sinks(_)) { rows_in } else { 0 };
+            let (state_bytes, next_window_close) = status;
+            scheduler.subtasks[rank.1].next_window_close = next_window_close;
+            let figures = scheduler.figures(rank.1);
+            (figures.rows_in, figures.state_bytes) = (figures.rows_in + rows_in, state_bytes);
+            figures.peak_state_bytes = figures.peak_state_bytes.max(bytes_before_release).max(state_bytes);
             if let Some(watermark) = watermark {
-                route
-                    .targets
-                    .clone()
-                    .for_each(|target| scheduler.close((rank.0, target), lane, at_port(route.port, watermark)));
+                for target in route.targets(sender.index) {
+                    scheduler.close((rank.0, target), sender.lane, at_port(route.port, watermark));
+                }
             }
             // A sink that failed is handed back too, to be told that it is over.
             scheduler.consumed(rank.1, consumer, watermark.filter(|_| outcome.is_ok()));
@@ -296,29 +334,29 @@ impl Shared {
         Ok(state)
     }
 
-    fn send(&self, route: &Route, from: Rank, lane: usize, batch: ChangeBatch) -> Result<()> {
-        let batches = match route.targets.len() {
-            subtasks @ 2.. if !batch.is_empty() => partition(&batch, route.partition_keys, subtasks)?,
-            _ => vec![batch],
-        };
-        for (batch, target) in batches.into_iter().zip(route.targets.clone()) {
+    fn send(&self, sender: Sender, batch: ChangeBatch) -> Result<()> {
+        let Sender { rank: from, stage, index, lane, .. } = sender;
+        let route = &self.routes[stage];
+        for (target, batch) in route.share_out(batch, index, from.0)? {
             let mut encoded = Vec::new();
             if let Some(encoder) = route.encoder.as_ref().filter(|_| !batch.is_empty()) {
                 encoder.encode(&batch, &mut encoded)?;
             }
             let mut state = self.lock();
             if !batch.is_empty() {
+                state.scheduler.metrics.vertices[stage][index].rows_out += batch.rows as u64;
                 state.scheduler.push((from.0, target), lane, Part { port: route.port, batch, encoded });
                 self.notify(&state);
             }
-            self.catch_up(state, from, target, lane)?;
+            self.catch_up(state, sender, target)?;
         }
         Ok(())
     }
 
     /// Keeps an operator that fans out from running far ahead. The worker does more urgent tasks itself, or waits
     /// while others do. If nothing more urgent can run it goes on, so it never waits for itself.
-    fn catch_up<'a>(&'a self, mut state: Guard<'a>, from: Rank, target: usize, lane: usize) -> Result<()> {
+    fn catch_up<'a>(&'a self, mut state: Guard<'a>, sender: Sender, target: usize) -> Result<()> {
+        let Sender { rank: from, lane, watch, .. } = sender;
         state.set_active(from, false);
         loop {
             if state.is_over() || state.scheduler.failure.as_ref().is_some_and(|(chunk, _)| *chunk <= from.0) {
@@ -328,8 +366,10 @@ impl Shared {
                 break;
             }
             state = match state.scheduler.take_ready(from) {
-                Some(task) => self.run(state, task),
-                None if state.active.iter().any(|other| *other < from) => self.sleep(state, None),
+                Some(task) => watch.waiting(|| self.run(state, task, watch.worker)),
+                None if state.active.iter().any(|other| *other < from) => {
+                    watch.waiting(|| self.sleep_held(state, watch.worker))
+                }
                 None => break,
             };
         }

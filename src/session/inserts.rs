@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::Session;
 use super::query::{self, Query, Timing};
-use crate::catalog::{Object, Table};
-use crate::connector::{self, Writing};
+use crate::catalog::{Object, Settings, Table};
+use crate::connector::{self, Sink, Writing};
 use crate::error::{Error, Result, Span};
 use crate::plan::Plan;
-use crate::plan::graph::Delivery;
-use crate::runtime::Job;
+use crate::plan::graph::{Delivery, Demand};
+use crate::runtime::{Job, JobSpec};
 use crate::sql::ast::{Ident, Insert};
 
 /// An INSERT, a statement set, or the INSERT in a CREATE TABLE AS.
@@ -28,10 +28,42 @@ pub struct RunningInsert {
 
 /// Rows that fit a table, and that the table can take.
 pub struct PlannedInsert {
-    pub plan: Plan,
-    pub table: Arc<Table>,
+    plan: Plan,
+    target: Target,
+}
+
+struct Target {
+    table: Arc<Table>,
     overwrite: bool,
     span: Span,
+}
+
+/// The tables that one job writes, in the order of its plans.
+pub struct Targets {
+    each: Vec<Target>,
+    bounded: bool,
+    pub prints: bool,
+}
+
+/// INSERTs that are optimised. No source or sink of theirs is open.
+pub struct PreparedInserts {
+    pub plans: Vec<(Plan, Demand)>,
+    pub targets: Targets,
+    pub timing: Timing,
+}
+
+impl Targets {
+    pub fn names(&self) -> Vec<String> {
+        self.each.iter().map(|target| target.table.name.text.clone()).collect()
+    }
+
+    pub fn open(&self, settings: &Settings) -> Result<Vec<Box<dyn Sink>>> {
+        let open = |Target { table, overwrite, span }: &Target| {
+            let writing = Writing { table, overwrite: *overwrite, bounded: self.bounded, settings };
+            (connector::sink_of(table)?.open)(&writing).map_err(|error| error.at(span))
+        };
+        self.each.iter().map(open).collect()
+    }
 }
 
 impl Session {
@@ -79,33 +111,34 @@ impl Session {
                 "group by a window, bound the input, or insert into a print or blackhole table or one in a format such as debezium-json",
             ));
         }
-        Ok(PlannedInsert { plan, table, overwrite, span: span.clone() })
+        Ok(PlannedInsert { plan, target: Target { table, overwrite, span: span.clone() } })
     }
 
-    pub(super) fn start_inserts(&mut self, inserts: Vec<PlannedInsert>) -> Result<RunningInsert> {
+    pub(super) fn prepare_inserts(&self, inserts: Vec<PlannedInsert>) -> Result<PreparedInserts> {
         let bounded = inserts.iter().all(|insert| insert.plan.bounded);
         let timing = Timing::of(inserts.iter().map(|insert| &insert.plan), self.settings.zone());
-        let mut names: Vec<&str> = inserts.iter().map(|insert| insert.table.name.text.as_str()).collect();
-        names.dedup();
-        let (names, mut plans, mut targets) = (names.join(", "), Vec::new(), Vec::new());
-        for PlannedInsert { plan, table, overwrite, span } in inserts {
-            let (sink, query) = (connector::sink_of(&table)?, Query::new(plan, &self.settings)?);
+        let (mut plans, mut targets) = (Vec::new(), Targets { each: Vec::new(), bounded, prints: false });
+        for PlannedInsert { plan, target } in inserts {
+            let (sink, query) = (connector::sink_of(&target.table)?, Query::new(plan, &self.settings)?);
             let delivery = match (sink.takes_updates, sink.keeps_history) {
                 (false, _) if query.is_updating() => Delivery::Final,
                 (_, true) => Delivery::Changelog,
                 (_, false) => Delivery::Table,
             };
             plans.push(query.demand(delivery, sink.keeps_history)?);
-            targets.push((sink, table, overwrite, span));
+            targets.prints |= sink.prints;
+            targets.each.push(target);
         }
-        let spec = query::open(plans, &self.settings)?;
-        let sinks = targets.iter().map(|(sink, table, overwrite, span)| {
-            let writing = Writing { table, overwrite: *overwrite, bounded, settings: &self.settings };
-            (sink.open)(&writing).map_err(|error| error.at(span))
-        });
-        let sinks = sinks.collect::<Result<_>>()?;
+        Ok(PreparedInserts { plans, targets, timing })
+    }
+
+    pub(super) fn start_inserts(&mut self, inserts: Vec<PlannedInsert>) -> Result<RunningInsert> {
+        let PreparedInserts { plans, targets, timing } = self.prepare_inserts(inserts)?;
+        let spec = JobSpec::open(query::graph(plans, &self.settings)?, &self.settings)?;
+        let (sinks, mut names) = (targets.open(&self.settings)?, targets.names());
+        names.dedup();
         self.late = Default::default();
         let job = spec.start(sinks, self.late.clone())?.into();
-        Ok(RunningInsert { job, table: names, bounded, prints: targets.iter().any(|(sink, ..)| sink.prints), timing })
+        Ok(RunningInsert { job, table: names.join(", "), bounded: targets.bounded, prints: targets.prints, timing })
     }
 }

@@ -3,6 +3,7 @@
 mod background;
 mod definitions;
 mod descriptions;
+mod explain;
 mod inserts;
 mod late_rows;
 mod listings;
@@ -15,13 +16,13 @@ use std::sync::Arc;
 
 use crate::catalog::{Address, Catalog, Object, Settings};
 use crate::connector;
-use crate::data::Value;
 use crate::error::{Error, Result, Source};
-use crate::plan::{self, Binder, Plan};
+use crate::plan::{Binder, Plan};
 use crate::runtime::{Ending, Job, LateLog};
 use crate::sql::ast::{CreateTable, Ident, ObjectKind, Statement};
 
 pub use background::BackgroundJob;
+pub use explain::{Explain, Explanation};
 pub use inserts::RunningInsert;
 pub use query::{Query, Timing};
 pub use reference::{OptionsDoc, options_docs};
@@ -40,6 +41,8 @@ pub enum Outcome {
     Query(Box<Query>),
     /// It is an INSERT, and has started.
     Insert(RunningInsert),
+    /// It is an EXPLAIN, for [`Session::explain`].
+    Explain(Box<Explain>),
 }
 
 /// A catalog, its settings, and the jobs that run in the background.
@@ -89,10 +92,8 @@ impl Session {
                 Ok(Outcome::Query(query.into()))
             }
             Statement::Inserts(inserts) => self.start_inserts(self.plan_inserts(&inserts)?).map(Outcome::Insert),
-            Statement::ExplainQuery(query) => self.explain(vec![(self.binder().query(&query)?, None)]),
-            Statement::ExplainInserts(inserts) => {
-                let planned = self.plan_inserts(&inserts)?.into_iter();
-                self.explain(planned.map(|insert| (insert.plan, Some(insert.table.name.text.clone()))).collect())
+            Statement::Explain { explained, analyzes } => {
+                Ok(Outcome::Explain(self.plan_explain(&explained, analyzes)?.into()))
             }
             Statement::CreateTable(create) => self.create_table(*create),
             Statement::Define(definition) => self.define(*definition).map(Outcome::Done),
@@ -138,14 +139,5 @@ impl Session {
         if matches!(job.wait_for(Default::default()), Some(Err(_) | Ok(Ending::Stopped))) {
             self.catalog.put(address, replaced);
         }
-    }
-
-    /// Each plan may come with the table that it is inserted into.
-    fn explain(&self, plans: Vec<(Plan, Option<String>)>) -> Result<Outcome> {
-        let mut lines = Vec::new();
-        for (plan, table) in plans {
-            lines.extend(plan::explain(&plan::optimize(plan, &self.settings)?, table.as_deref(), self.settings.zone()));
-        }
-        self.rows(listings::texts(["plan", "changelog mode"], lines.into_iter().map(|line| line.map(Value::Text))))
     }
 }

@@ -53,7 +53,7 @@ impl Timing {
 
 /// A query that is ready to start.
 pub struct Query {
-    plan: Plan,
+    pub(super) plan: Plan,
     columns: Vec<Column>,
     /// What a table of the result is to be sorted by, and the types of the batches' columns.
     pub(super) order: Option<(Vec<SortKey>, Vec<TypeKind>)>,
@@ -121,11 +121,12 @@ impl Query {
     /// ends, [`Delivery::Final`] gives the changelog.
     pub fn start(self, delivery: Delivery, sink: Box<dyn Sink>) -> Result<Job> {
         let (settings, late) = (self.settings.clone(), self.late.clone());
-        open(vec![self.demand(delivery, true)?], &settings)?.start(vec![sink], late)
+        JobSpec::open(graph(vec![self.demand(delivery, true)?], &settings)?, &settings)?.start(vec![sink], late)
     }
 }
 
-/// Opens the sources of a job that runs all of these plans.
-pub(super) fn open(plans: Vec<(Plan, Demand)>, settings: &Settings) -> Result<JobSpec> {
-    JobSpec::open(super::with_deep_stack(|| JobGraph::new(plans))?, settings)
+/// The graph of a job that runs all of these plans.
+pub(super) fn graph(plans: Vec<(Plan, Demand)>, settings: &Settings) -> Result<JobGraph> {
+    let graph = super::with_deep_stack(|| JobGraph::new(plans))?;
+    Ok(if settings.chains_operators() { graph } else { graph.unchained() })
 }

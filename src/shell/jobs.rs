@@ -29,6 +29,17 @@ pub fn wait(job: &Job, mut beat: impl FnMut(&Metrics)) -> Result<Ending> {
     }
 }
 
+/// As [`wait`], with a line of progress on a terminal unless the job `prints` there.
+pub fn wait_with_progress(job: &Job, timing: &Timing, prints: bool) -> Result<Ending> {
+    let shows_progress = std::io::stderr().is_terminal() && !prints;
+    let mut line = report::ProgressLine::default();
+    wait(job, |metrics| {
+        if shows_progress && metrics.elapsed > live::PATIENCE {
+            line.show(&live::status::summary("running", metrics, timing));
+        }
+    })
+}
+
 /// Reports the rows that a job left out, and its error.
 pub fn conclude(job: &Job, timing: &Timing, ending: Result<Ending>) -> Result<(), Halt> {
     report::losses(&job.metrics(), timing);
@@ -46,14 +57,7 @@ impl Shell {
             self.confirm(&format!("Job {id} runs in the background. STOP JOB '{id}'; ends it."));
             return Ok(());
         }
-        let shows_progress = std::io::stderr().is_terminal() && !insert.prints;
-        let mut line = report::ProgressLine::default();
-        let ending = wait(&insert.job, |metrics| {
-            if shows_progress && metrics.elapsed > live::PATIENCE {
-                line.show(&live::status::summary("running", metrics, &insert.timing));
-            }
-        });
-        drop(line);
+        let ending = wait_with_progress(&insert.job, &insert.timing, insert.prints);
         let metrics = insert.job.metrics();
         if let Ok(Ending::Finished) = ending {
             let (rows, time) = (human::counted(metrics.changes_out, "row"), human::duration(metrics.elapsed));

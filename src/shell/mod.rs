@@ -1,6 +1,8 @@
 //! The prompt, scripts, the live view and the output formats. It is a part of the binary, so it can use only what
 //! the library exports.
 
+mod display;
+mod explain;
 mod grid;
 mod human;
 mod jobs;
@@ -12,9 +14,7 @@ mod script;
 mod signals;
 mod terminal;
 
-use std::io::IsTerminal;
-
-use weir::{Delivery, Error, ErrorKind, Outcome, Query, ResultMode, Session, Source};
+use weir::{Delivery, Error, ErrorKind, Outcome, Query, Session, Source};
 
 pub use output::OutputFormat;
 
@@ -95,20 +95,21 @@ impl Shell {
                 Outcome::Done(text) => self.confirm(&text),
                 Outcome::Query(query) => self.show(*query)?,
                 Outcome::Insert(insert) => self.insert(insert)?,
+                Outcome::Explain(explain) => self.explain(*explain)?,
             },
         }
         self.report_ended_jobs()
     }
 
-    fn show(&self, query: Query) -> Result<(), Halt> {
-        let mode = self.session.settings().result_mode();
-        let redraws = self.format == OutputFormat::Table && !self.changelog && mode != ResultMode::Tableau;
-        if redraws && std::io::stdout().is_terminal() {
-            return live::show(query, mode == ResultMode::Changelog);
+    fn show(&self, mut query: Query) -> Result<(), Halt> {
+        let display = self.display();
+        let delivery = display.prepare(&mut query);
+        if display.redraws {
+            return live::show(query, delivery, display.changelog);
         }
-        let changelog = self.changelog || mode != ResultMode::Table || (query.is_updating() && !query.is_bounded());
-        let (sink, timing) = (output::printer(&query, self.format, changelog), query.timing().clone());
-        let job = query.start(if changelog { Delivery::Changelog } else { Delivery::Final }, sink)?;
+        let sink = output::printer(&query, self.format, delivery == Delivery::Changelog);
+        let timing = query.timing().clone();
+        let job = query.start(delivery, sink)?;
         jobs::conclude(&job, &timing, jobs::wait(&job, |_| {}))
     }
 }

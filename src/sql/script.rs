@@ -91,7 +91,7 @@ impl Splitter {
 
     fn semicolon(&mut self) {
         let lead = std::mem::take(&mut self.lead);
-        let prefixes = ["EXPLAIN", "PLANFOR", "CHANGELOGMODE", "EXECUTE", "BEGIN"];
+        let prefixes = ["EXPLAIN", "ANALYZE", "PLANFOR", "CHANGELOGMODE", "EXECUTE", "BEGIN"];
         let rest = prefixes.iter().fold(&lead[..], |rest, prefix| rest.strip_prefix(prefix).unwrap_or(rest));
         self.in_set =
             if self.in_set { lead != "END" } else { rest.starts_with("STATEMENTSET") && !rest.ends_with("BEGINEND") };

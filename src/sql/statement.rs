@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::ast::{Definition, Ident, Insert, Lifetime, ObjectKind, PartitionSpec, Statement};
+use super::ast::{Definition, Explained, Ident, Insert, Lifetime, ObjectKind, PartitionSpec, Statement};
 use super::grammar::{Grammar, Words};
 use crate::error::Result;
 
@@ -134,18 +134,14 @@ impl Grammar<'_> {
     }
 
     fn explain(&mut self) -> Result<Statement> {
+        let analyzes = self.eat("ANALYZE");
         let _ = self.eat("PLAN FOR") || self.eat("CHANGELOG_MODE");
         self.eat_token(&Token::Comma);
-        self.refuse(
-            "EXPLAIN",
-            &["ESTIMATED_COST", "JSON_EXECUTION_PLAN", "PLAN_ADVICE", "ANALYZE", "CREATE", "REPLACE"],
-        )?;
+        self.refuse("EXPLAIN", &["ESTIMATED_COST", "JSON_EXECUTION_PLAN", "PLAN_ADVICE", "CREATE", "REPLACE"])?;
         self.eat("EXECUTE");
-        if self.at_query(0) {
-            Ok(Statement::ExplainQuery(self.query()?.into()))
-        } else {
-            self.inserts().map(Statement::ExplainInserts)
-        }
+        let explained =
+            if self.at_query(0) { Explained::Query(self.query()?.into()) } else { Explained::Inserts(self.inserts()?) };
+        Ok(Statement::Explain { explained, analyzes })
     }
 
     /// One INSERT, or a statement set in either of its spellings.

@@ -160,6 +160,11 @@ fn is_pipe(path: &Path) -> bool {
     path == STDIN || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// Whether rows are gone from a table's path once they are read.
+pub fn reads_a_pipe(table: &Table) -> bool {
+    path_of(table).is_ok_and(|path| is_pipe(&path))
+}
+
 fn describe(table: &Table) -> Result<SourceTraits> {
     let path = path_of(table)?;
     let live = if path == Path::new(STDIN) { !pipe_split::stdin_is_a_file() } else { is_pipe(&path) };

@@ -5,10 +5,12 @@
 
 use std::sync::Arc;
 
+use super::names::ColumnNames;
 use super::{Delivery, Demand, Head, JobGraph, SessionContents, SessionStage, Stage, Step, shared_scans};
 use crate::data::{RowKind, TypeKind};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, kinds_of};
+use crate::plan::explain::column_names;
 use crate::plan::logical::WindowGrouping;
 use crate::plan::{Aggregate, Node, Plan, Windows, current_watermark};
 use crate::sql::ast::WindowKind;
@@ -50,13 +52,14 @@ impl JobGraph {
         partition_keys: Option<usize>,
         updating: bool,
     ) -> Stream {
-        let index = self.stages.len();
+        let (index, mut names) = (self.stages.len(), ColumnNames::default());
         for (port, input) in inputs.iter().enumerate() {
             for stage in &input.stages {
+                names = ColumnNames::at_head(self.stages[*stage].settle_names());
                 (self.stages[*stage].consumer, self.stages[*stage].port) = (Some(index), port);
             }
         }
-        self.stages.push(Stage { head, steps: Vec::new(), consumer: None, port: 0, partition_keys });
+        self.stages.push(Stage { head, steps: Vec::new(), consumer: None, port: 0, partition_keys, names });
         let kinds = inputs.into_iter().next().map(|input| input.kinds).unwrap_or_default();
         Stream { stages: vec![index], kinds, updating }
     }
@@ -98,6 +101,7 @@ impl JobGraph {
         if demand.delivery == Delivery::Final && !plan.bounded {
             demand.delivery = Delivery::Changelog;
         }
+        let names = column_names(&plan);
         let Plan { mut node, mut inputs, fields, .. } = plan;
         current_watermark::check(&mut node, &inputs)?;
         let kinds: Vec<TypeKind> = fields.into_iter().map(|field| field.ty.kind).collect();
@@ -120,6 +124,7 @@ impl JobGraph {
             Node::Join(join) => self.join(inputs, join, demand)?,
             node => self.unary(node, inputs.remove(0), demand)?,
         };
+        stream.stages.iter().for_each(|stage| self.stages[*stage].name_output(names.clone()));
         Ok(Stream { kinds, ..stream })
     }
 

@@ -2,13 +2,16 @@
 
 mod as_of;
 mod build;
+mod edges;
 mod join;
+mod names;
 mod order;
 mod over;
 mod pattern;
 mod properties;
 mod session;
 mod shared_scans;
+mod unchain;
 
 use std::sync::Arc;
 
@@ -19,6 +22,7 @@ use crate::error::Span;
 use crate::expr::Expr;
 
 pub use as_of::AsOfStage;
+pub use edges::Partitioner;
 pub use over::OverStage;
 pub use pattern::Matcher;
 pub use session::{SessionContents, SessionStage};
@@ -55,6 +59,7 @@ pub struct Stage {
     pub port: usize,
     /// With this many leading input columns as a key, the stage may have a subtask for each worker.
     pub partition_keys: Option<usize>,
+    pub names: names::ColumnNames,
 }
 
 pub enum Head {
@@ -117,6 +122,10 @@ pub enum Head {
     Remember {
         input: Vec<TypeKind>,
         exprs: Vec<Expr>,
+    },
+    /// Only runs its steps, where those are not chained to the stage before.
+    Relay {
+        is_parallel: bool,
     },
     Sink,
 }

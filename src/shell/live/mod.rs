@@ -64,15 +64,12 @@ struct View<'a> {
     colour: bool,
 }
 
-pub fn show(mut query: Query, as_changelog: bool) -> Result<(), Halt> {
-    query.sort_in_table();
+pub fn show(query: Query, delivery: Delivery, as_changelog: bool) -> Result<(), Halt> {
     let (columns, zone, timing) = (query.columns().to_vec(), query.zone(), query.timing().clone());
     let with_kinds: Vec<Column> = [Column::of_kinds()].into_iter().chain(columns.clone()).collect();
     let (table, changelog) = (ResultTable::of(&query)?, ResultTable::log(&with_kinds, zone));
     let only_grows = table.only_grows();
     let results = SharedResults(Arc::new(Mutex::new(Results { table, changelog })));
-    // Nobody can follow a file's changes one by one, so there the cheaper kind is enough.
-    let delivery = if as_changelog || query.is_live() { Delivery::Changelog } else { Delivery::Table };
     let (colour, is_updating) = (terminal::takes_colour(&io::stdout()), query.is_updating());
     let panes = [Pane::new(&columns, colour, only_grows, false), Pane::new(&with_kinds, colour, true, true)];
 

@@ -40,7 +40,7 @@ pub fn printer(query: &Query, format: OutputFormat, changelog: bool) -> Box<dyn 
     Box::new(Printer { header: encoder.header(), encoder: with_kinds(encoder, changelog), is_live })
 }
 
-fn print(bytes: &[u8]) -> Result<()> {
+pub fn print(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     let written = if stdout.is_terminal() {
         let mut safe = Vec::new();

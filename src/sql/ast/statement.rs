@@ -11,8 +11,10 @@ pub enum Statement {
     Query(Box<Query>),
     /// One, or those of a statement set.
     Inserts(Vec<Insert>),
-    ExplainQuery(Box<Query>),
-    ExplainInserts(Vec<Insert>),
+    Explain {
+        explained: Explained,
+        analyzes: bool,
+    },
     CreateTable(Box<CreateTable>),
     Define(Box<Definition>),
     Show(Show),
@@ -25,6 +27,13 @@ pub enum Statement {
         value: Ident,
     },
     Reset(Option<Ident>),
+}
+
+/// What follows EXPLAIN.
+#[derive(Clone, Debug)]
+pub enum Explained {
+    Query(Box<Query>),
+    Inserts(Vec<Insert>),
 }
 
 /// The pairs of a WITH clause.
