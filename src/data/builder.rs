@@ -8,7 +8,7 @@ use arrow_array::{
 };
 use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 
-use super::{Layout, TypeKind, Value, column};
+use super::{Layout, TypeKind, Value, column, digits};
 
 /// A view holds strings up to this length itself.
 const INLINE_BYTES: usize = 12;
@@ -23,6 +23,16 @@ pub struct TextBuilder {
     copied: Vec<u8>,
 }
 
+/// The view of a string that lies in the first buffer, and not at its very end. Its length costs no branch.
+#[inline(always)]
+fn view_into(input: &[u8], text: &[u8]) -> Option<u128> {
+    let offset = text.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
+    let ahead = u128::from_le_bytes(*input.get(offset..).filter(|_| offset < BUFFER_BYTES)?.first_chunk()?);
+    let is_inline = text.len() <= INLINE_BYTES;
+    let (kept, offset) = std::hint::select_unpredictable(is_inline, (text.len(), 0), (4, offset));
+    Some((ahead & ((1 << (8 * kept)) - 1)) << 32 | (offset as u128) << 96 | text.len() as u128)
+}
+
 impl TextBuilder {
     pub fn new(capacity: usize) -> Self {
         Self::over(&Buffer::default(), capacity)
@@ -32,19 +42,18 @@ impl TextBuilder {
         TextBuilder { views: Vec::with_capacity(capacity), buffers: vec![input.clone()], copied: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: &str) {
-        let input = &self.buffers[0];
-        let offset = (text.as_ptr() as usize).wrapping_sub(input.as_ptr() as usize);
-        let view = if offset < input.len().min(BUFFER_BYTES) || text.len() <= INLINE_BYTES {
-            make_view(text.as_bytes(), 0, offset as u32)
-        } else {
-            self.copy(text)
-        };
+        let view = view_into(&self.buffers[0], text.as_bytes()).unwrap_or_else(|| self.copy(text));
         self.views.push(view);
     }
 
+    #[inline]
     fn copy(&mut self, text: &str) -> u128 {
+        if text.len() <= INLINE_BYTES {
+            let (first, rest) = text.as_bytes().split_at(text.len().min(8));
+            return (u128::from(digits::load(rest)) << 64 | u128::from(digits::load(first))) << 32 | text.len() as u128;
+        }
         if self.copied.len() > BUFFER_BYTES {
             self.buffers.push(std::mem::take(&mut self.copied).into());
         }
@@ -82,7 +91,21 @@ pub struct ColumnBuilder {
 }
 
 macro_rules! push_as {
-    ($name:ident, $variant:ident, $type:ty) => {
+    ($name:ident $(and $extend:ident $(<$life:lifetime>)? of $item:ty)?, $variant:ident, $type:ty) => {
+        $(
+            #[inline(always)]
+            pub fn $extend$(<$life>)?(&mut self, new: impl Iterator<Item = $item>) -> usize {
+                let Values::$variant(values) = &mut self.values else { unreachable!("the column has another layout") };
+                let mut count = 0;
+                for value in new {
+                    values.push(value);
+                    count += 1;
+                }
+                self.nulls.append_n_non_nulls(count);
+                count
+            }
+        )?
+
         #[inline(always)]
         pub fn $name(&mut self, value: $type) {
             let Values::$variant(values) = &mut self.values else { unreachable!("the column has another layout") };
@@ -115,10 +138,10 @@ impl ColumnBuilder {
     }
 
     push_as!(push_bool, Bool, bool);
-    push_as!(push_int, Int, i64);
-    push_as!(push_float, Float, f64);
-    push_as!(push_decimal, Decimal, i128);
-    push_as!(push_text, Text, &str);
+    push_as!(push_int and push_ints of i64, Int, i64);
+    push_as!(push_float and push_floats of f64, Float, f64);
+    push_as!(push_decimal and push_decimals of i128, Decimal, i128);
+    push_as!(push_text and push_texts<'a> of &'a str, Text, &str);
     push_as!(push_bytes, Bytes, Vec<u8>);
 
     pub fn push_null(&mut self) {

@@ -121,9 +121,9 @@ pub fn nearest_float(value: i128, scale: i64) -> f64 {
     if value.unsigned_abs() < 1 << 53 && (0..=22).contains(&scale) {
         return value as i64 as f64 / pow10(scale as u8) as f64;
     }
-    let mut text = SmallVec::<[u8; 64]>::from_slice(itoa::Buffer::new().format(value).as_bytes());
+    let mut text = SmallVec::<u8, 64>::from(itoa::Buffer::new().format(value).as_bytes());
     text.push(b'e');
-    text.extend_from_slice(itoa::Buffer::new().format(-scale).as_bytes());
+    text.extend(itoa::Buffer::new().format(-scale).as_bytes());
     fast_float2::parse(text).unwrap_or(f64::NAN)
 }
 

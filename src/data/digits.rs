@@ -1,5 +1,7 @@
-//! Reads the commonest forms of integers and timestamps eight bytes at a time, so that the length of a value
+//! Reads the commonest forms of numbers and timestamps eight bytes at a time, so that the length of a value
 //! costs no mispredicted branch. Whatever these decline is left to [`parse`](super::parse).
+
+use std::ops::Range;
 
 use chrono::NaiveDate;
 
@@ -7,6 +9,14 @@ use super::time::{Moment, SECONDS_PER_DAY, days_of};
 
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut exponent) = ([1; 19], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
 
 /// Up to eight bytes as a little-endian number.
 #[inline(always)]
@@ -36,44 +46,108 @@ fn pairs(digits: u64) -> u64 {
     digits.wrapping_mul(10).wrapping_add(digits >> 8)
 }
 
-/// From one to eight digits.
+/// The number in the first one to eight bytes of a word.
 #[inline(always)]
-fn short_number(text: &[u8]) -> Option<i64> {
-    let missing = 8 * (8 - text.len());
-    let digits = fit(load(text) << missing | (ZEROS & !(u64::MAX << missing)), b"00000000")?;
+fn short_number(word: u64, length: usize) -> Option<i64> {
+    let digits = fit(((word ^ ZEROS) << (64 - 8 * length)) ^ ZEROS, b"00000000")?;
     let fours = (pairs(digits) & 0x00FF_00FF_00FF_00FF).wrapping_mul(100 << 16 | 1) >> 16;
     Some(((fours & 0x0000_FFFF_0000_FFFF).wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
 }
 
-/// From one to sixteen digits, with no sign.
+/// From one to sixteen digits, with no sign. It is quickest where more text follows them.
 #[inline(always)]
-pub fn unsigned(text: &[u8]) -> Option<i64> {
-    match text.len() {
-        1..=8 => short_number(text),
-        length @ 9..=16 => Some(short_number(&text[..length - 8])? * 100_000_000 + short_number(&text[length - 8..])?),
+fn unsigned(text: &[u8], Range { start, end }: Range<usize>) -> Option<i64> {
+    let word = |start: usize| {
+        let rest = text.get(start..)?;
+        Some(rest.first_chunk().map_or_else(|| load(rest), |word| u64::from_le_bytes(*word)))
+    };
+    match end.wrapping_sub(start) {
+        length @ 1..=8 => short_number(word(start)?, length),
+        length @ 9..=16 => {
+            Some(short_number(word(start)?, length - 8)? * 100_000_000 + short_number(word(end - 8)?, 8)?)
+        }
         _ => None,
     }
 }
 
-/// `2024-01-31 09:30:00`, with a space or a `T`, and with up to eight digits of fraction.
+/// Whether the number in this part of `text` is negative, and where its digits are.
+#[inline(always)]
+fn split_sign(text: &[u8], part: Range<usize>) -> (bool, Range<usize>) {
+    let is_negative = text.get(part.start) == Some(&b'-');
+    (is_negative, part.start + usize::from(is_negative)..part.end)
+}
+
+/// The integer in this part of `text`.
+#[inline(always)]
+pub fn integer(text: &[u8], part: Range<usize>) -> Option<i64> {
+    unsigned(text, part.clone()).or_else(|| match split_sign(text, part) {
+        (true, digits) => unsigned(text, digits).map(|value| -value),
+        (false, _) => None,
+    })
+}
+
+/// The number in this part of `text`, in units of so many places. It must need no rounding.
+#[inline(always)]
+pub fn decimal(text: &[u8], part: Range<usize>, scale: u8) -> Option<i128> {
+    let (is_negative, Range { start, end }) = split_sign(text, part);
+    let places = text.get(start..end)?.iter().rev().position(|byte| *byte == b'.');
+    let (whole, fraction) = match places {
+        Some(places) => (unsigned(text, start..end - places - 1)?, unsigned(text, end - places..end)?),
+        None => (unsigned(text, start..end)?, 0),
+    };
+    let unit = |places: usize| POWERS_OF_TEN.get(places).map(|unit| i128::from(*unit));
+    let size = i128::from(whole) * unit(scale.into())?
+        + i128::from(fraction) * unit(usize::from(scale).checked_sub(places.unwrap_or(0))?)?;
+    Some(if is_negative { -size } else { size })
+}
+
+/// Reads `2024-01-31 09:30:00`, with a space or a `T`, and with up to eight digits of fraction.
+pub struct Timestamps {
+    /// The last text up to its minutes, which the next is likely to share, and the seconds since 1970 of that.
+    minute: ([u8; 16], i64),
+}
+
+impl Default for Timestamps {
+    fn default() -> Self {
+        Timestamps { minute: (*b"1970-01-01 00:00", 0) }
+    }
+}
+
+fn start_of_minute(text: &[u8; 16]) -> Option<i64> {
+    let date = pairs(fit(load(&text[..8]), b"0000-00-")?).to_le_bytes().map(u32::from);
+    let pattern =
+        if text[10] == b'T' { fit(load(&text[8..]), b"00T00:00") } else { fit(load(&text[8..]), b"00 00:00") };
+    let [day, _, _, hour, _, _, minute, _] = pairs(pattern?).to_le_bytes().map(u32::from);
+    let days = days_of(NaiveDate::from_ymd_opt((date[0] * 100 + date[2]) as i32, date[5], day)?);
+    (hour < 24 && minute < 60).then_some(days * SECONDS_PER_DAY + i64::from(hour * 3600 + minute * 60))
+}
+
+impl Timestamps {
+    #[inline(always)]
+    pub fn read(&mut self, text: &[u8]) -> Option<Moment> {
+        const PATTERN: &[u8; 8] = b":00.0000";
+        let (minute, rest) = text.split_first_chunk::<16>()?;
+        if *minute != self.minute.0 {
+            self.minute = (*minute, start_of_minute(minute)?);
+        }
+        let (word, last_nanos) = match rest.len() {
+            length @ (3 | 5..=7) => (load(rest) | u64::from_le_bytes(*PATTERN) >> (8 * length) << (8 * length), 0),
+            8 => (load(rest), 0),
+            length @ 9..=12 => {
+                (load(&rest[..8]), short_number(load(&rest[8..]), length - 8)? * POWERS_OF_TEN[13 - length])
+            }
+            _ => return None,
+        };
+        let [_, second, _, _, first, _, next, _] = pairs(fit(word, PATTERN)?).to_le_bytes().map(u32::from);
+        let nanos = first * 10_000_000 + next * 100_000 + last_nanos as u32;
+        (second < 60).then_some(Moment { seconds: self.minute.1 + i64::from(second), nanos })
+    }
+}
+
+/// As [`Timestamps::read`], for a single text.
 #[inline(always)]
 pub fn iso_timestamp(text: &[u8]) -> Option<Moment> {
-    let (head, rest) = text.split_first_chunk::<19>()?;
-    let date = pairs(fit(load(&head[..8]), b"0000-00-")?).to_le_bytes().map(u32::from);
-    let clock = pairs(fit(load(&head[11..]), b"00:00:00")?).to_le_bytes().map(u32::from);
-    let day = pairs(fit(load(&head[2..10]), b"00-00-00")?).to_le_bytes()[6];
-    let nanos = match rest {
-        [] => 0,
-        [b'.', fraction @ ..] if (1..=8).contains(&fraction.len()) => {
-            short_number(fraction)?
-                * [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10][fraction.len() - 1]
-        }
-        _ => return None,
-    };
-    let days = days_of(NaiveDate::from_ymd_opt((date[0] * 100 + date[2]) as i32, date[5], day.into())?);
-    let seconds = days * SECONDS_PER_DAY + i64::from(clock[0] * 3600 + clock[3] * 60 + clock[6]);
-    let is_valid = matches!(head[10], b' ' | b'T') && clock[0] < 24 && clock[3] < 60 && clock[6] < 60;
-    is_valid.then_some(Moment { seconds, nanos: nanos as u32 })
+    Timestamps::default().read(text)
 }
 
 #[cfg(test)]
@@ -95,8 +169,23 @@ mod tests {
         for _ in 0..20_000 {
             let digits = (0..random.usize(1..=16)).map(|_| random.u8(b'0'..=b'9')).collect();
             let text = with_typos(digits, &mut random);
-            assert_eq!(unsigned(text.as_bytes()), text.parse::<u64>().ok().map(|value| value as i64), "{text}");
+            let within = format!("7{text}{}", &"77777777"[..random.usize(..=8)]);
+            assert_eq!(integer(within.as_bytes(), 1..1 + text.len()), text.parse().ok(), "{text}");
         }
+    }
+
+    #[test]
+    fn decimals_agree_with_the_general_parser() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(3), 0);
+        for _ in 0..20_000 {
+            let text = format!("{}.{}", random.i64(..) >> random.u8(..64), random.u32(..) >> random.u8(..32));
+            let (text, scale) = (with_typos(text.into(), &mut random), random.u8(..24));
+            if let Some(value) = decimal(text.as_bytes(), 0..text.len(), scale) {
+                assert_eq!(Some(value), crate::data::parse::decimal(&text, scale), "{text}");
+                read += 1;
+            }
+        }
+        assert!(read > 4000, "only {read} were read");
     }
 
     #[test]
@@ -106,8 +195,10 @@ mod tests {
             let moment = Moment::from_ticks(random.i64(-60_000_000_000_000_000..250_000_000_000_000_000), 6);
             let text = moment.datetime().format("%Y-%m-%d %H:%M:%S%.6f").to_string();
             assert_eq!(iso_timestamp(text.as_bytes()), Some(moment), "{text}");
-            let text = with_typos(text.into(), &mut random);
-            if let Some(read) = iso_timestamp(text.as_bytes()) {
+            let mut timestamps = Timestamps::default();
+            timestamps.read(text.as_bytes());
+            let text = with_typos(format!("{text}321")[..random.usize(18..=29)].into(), &mut random);
+            if let Some(read) = timestamps.read(text.as_bytes()) {
                 let expected = chrono::NaiveDateTime::parse_from_str(&text.replace('T', " "), "%Y-%m-%d %H:%M:%S%.f");
                 assert_eq!(Ok(read.datetime()), expected, "{text}");
             }

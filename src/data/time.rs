@@ -23,6 +23,12 @@ pub fn ticks_per_second(precision: u8) -> i64 {
     }
 }
 
+/// The values that a timestamp of this precision may have.
+pub fn tick_range(precision: u8) -> std::ops::RangeInclusive<i64> {
+    let ticks = |days: i64| (days * SECONDS_PER_DAY).saturating_mul(ticks_per_second(precision));
+    ticks(*DAYS.start())..=ticks(DAYS.end() + 1) - 1
+}
+
 /// A point on a clock, of whatever zone, to the nanosecond.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
@@ -85,6 +91,7 @@ impl Moment {
         let fraction = match precision {
             3 => nanos / 1_000_000,
             6 => nanos / 1_000,
+            _ if nanos == 0 => 0,
             _ => {
                 (nanos - nanos % 10_i64.pow(9 - u32::from(precision)))
                     / (NANOS_PER_SECOND / ticks_per_second(precision))

@@ -1,4 +1,6 @@
-//! Reads one value of a text file: a CSV cell or a JSON scalar.
+//! Reads the values of a text file: CSV cells and JSON scalars.
+
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -7,24 +9,38 @@ use crate::data::time::Moment;
 use crate::data::{ColumnBuilder, TypeKind, Zone, decimal, digits, parse};
 use crate::error::{Error, quoted};
 
-/// Pushes the value that `text` spells, or returns false and pushes nothing. It is stricter than CAST.
+/// Pushes the values in these parts of `text` for as long as they are in their commonest form, and counts them.
 #[inline(always)]
-pub fn push_cell(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zone) -> bool {
+pub fn push_common(
+    out: &mut ColumnBuilder,
+    kind: &TypeKind,
+    text: &str,
+    cells: impl Iterator<Item = Range<usize>>,
+) -> usize {
+    let bytes = text.as_bytes();
     match kind {
-        TypeKind::Char(_) | TypeKind::VarChar(_) => {
-            out.push_text(text);
-            return true;
+        TypeKind::Char(_) | TypeKind::VarChar(_) => out.push_texts(cells.map_while(|cell| text.get(cell))),
+        TypeKind::BigInt => out.push_ints(cells.map_while(|cell| digits::integer(bytes, cell))),
+        TypeKind::Int => out.push_ints(
+            cells.map_while(|cell| digits::integer(bytes, cell).filter(|value| i32::try_from(*value).is_ok())),
+        ),
+        TypeKind::Double => out.push_floats(cells.map_while(|cell| parse::double(text.get(cell)?))),
+        TypeKind::Decimal(precision, scale) => {
+            out.push_decimals(cells.map_while(|cell| decimal::fit(digits::decimal(bytes, cell, *scale)?, *precision)))
         }
-        TypeKind::BigInt => digits::unsigned(text.as_bytes()).map(|value| out.push_int(value)),
-        TypeKind::Int if text.len() < 10 => digits::unsigned(text.as_bytes()).map(|value| out.push_int(value)),
-        TypeKind::Double => parse::double(text).map(|value| out.push_float(value)),
-        TypeKind::Timestamp(precision) => digits::iso_timestamp(text.as_bytes())
-            .and_then(|moment| moment.to_ticks(*precision))
-            .map(|value| out.push_int(value)),
-        _ => None,
+        &TypeKind::Timestamp(precision) => {
+            let mut timestamps = digits::Timestamps::default();
+            out.push_ints(cells.map_while(|cell| timestamps.read(bytes.get(cell)?)?.to_ticks(precision)))
+        }
+        _ => 0,
     }
-    .or_else(|| push_any(out, kind, text.trim_ascii(), zone))
-    .is_some()
+}
+
+/// Pushes the value that `text` spells, or returns false and pushes nothing. It is stricter than CAST.
+#[inline]
+pub fn push_cell(out: &mut ColumnBuilder, kind: &TypeKind, text: &str, zone: Zone) -> bool {
+    push_common(out, kind, text, std::iter::once(0..text.len())) == 1
+        || push_any(out, kind, text.trim_ascii(), zone).is_some()
 }
 
 /// The types that are less common, and the spellings that are.

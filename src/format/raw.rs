@@ -178,15 +178,17 @@ impl BinaryDecoder for Raw {
     }
 }
 
-/// Each line with its offset and without its LF, CRLF or CR.
+/// The line at an offset without its LF, CRLF or CR, and where the next starts.
+pub fn line_at(text: &str, start: usize) -> Option<(&str, usize)> {
+    let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+    let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
+    Some((&rest[..length], start + length + if rest[length..].starts_with("\r\n") { 2 } else { 1 }))
+}
+
+/// Each line with its offset.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut next = 0;
-    std::iter::from_fn(move || {
-        let (start, rest) = (next, text.get(next..).filter(|rest| !rest.is_empty())?);
-        let length = memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len());
-        next += length + if rest[length..].starts_with("\r\n") { 2 } else { 1 };
-        Some((start, &rest[..length]))
-    })
+    std::iter::from_fn(move || line_at(text, next).map(|(line, after)| (std::mem::replace(&mut next, after), line)))
 }
 
 impl Encoder for Raw {

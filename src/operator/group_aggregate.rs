@@ -1,6 +1,6 @@
 //! GROUP BY without windows.
 //!
-//! After each batch, the changes emitted so far fold to one row for each group that has rows, unless only final
+//! After each flush, the changes emitted so far fold to one row for each group that has rows, unless only final
 //! rows are wanted. The state is one key and one set of accumulators for each such group, freed when its last
 //! row is retracted or it expires.
 
@@ -26,16 +26,32 @@ pub struct GroupAggregate {
     groups: Groups,
     delivery: Delivery,
     certain: Vec<Vec<Value>>,
-    /// Each group's place among those that the current batch touches.
+    /// Each group's place among those that are touched.
     places: Vec<u32>,
+    touched: Touched,
     expiry: Expiry,
+}
+
+/// The groups that have had rows since their changes were last emitted.
+struct Touched {
+    groups: Vec<u32>,
+    had_rows: Vec<bool>,
+    /// The results of those that had rows, as they were.
+    before: Vec<ColumnBuilder>,
+}
+
+impl Touched {
+    fn new(groups: &Groups) -> Touched {
+        let before = groups.result_kinds().map(|kind| ColumnBuilder::new(kind, 0)).collect();
+        Touched { groups: Vec::new(), had_rows: Vec::new(), before }
+    }
 }
 
 /// A point at which a group's result is looked at again.
 struct Observation {
     /// The group's place among those touched.
     place: u32,
-    /// A row of the batch that has the group's key.
+    /// The row of the key columns that has the group's key.
     row: u32,
     has_rows: bool,
 }
@@ -47,6 +63,7 @@ impl GroupAggregate {
         let expiry = Expiry::new(aggregate.ttl.filter(|_| delivery != Delivery::Final));
         Ok(GroupAggregate {
             expiry,
+            touched: Touched::new(&groups),
             key_kinds,
             keys,
             groups,
@@ -62,57 +79,52 @@ impl GroupAggregate {
         Ok(groups)
     }
 
-    /// The groups of a batch, each once, and the first row of each.
-    fn touch(&mut self, groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    /// Notes the groups of a batch, before it is applied.
+    fn touch(&mut self, groups: &[u32]) -> Result<()> {
         self.places.resize(self.keys.end(), UNTOUCHED);
-        let (mut touched, mut first_rows) = (Vec::new(), Vec::new());
-        for (group, row) in groups.iter().zip(0..) {
+        let (touched, mut shown) = (&mut self.touched, Vec::new());
+        for group in groups {
             if self.places[*group as usize] == UNTOUCHED {
-                self.places[*group as usize] = touched.len() as u32;
-                touched.push(*group);
-                first_rows.push(row);
+                let had_rows = self.groups.rows[*group as usize] > 0 && self.delivery != Delivery::Final;
+                self.places[*group as usize] = touched.groups.len() as u32;
+                touched.groups.push(*group);
+                touched.had_rows.push(had_rows);
+                shown.extend(had_rows.then_some(*group));
             }
         }
-        (touched, first_rows)
+        let mut results = self.groups.accumulators.iter().zip(&mut touched.before);
+        results.try_for_each(|(accumulator, out)| accumulator.push_results(&shown, out))
     }
 
-    /// Applies a batch, and gives the changes that it makes.
-    fn changes(
-        &mut self,
-        batch: &ChangeBatch,
-        groups: &[u32],
-        touched: &[u32],
-        first_rows: &[u32],
-    ) -> Result<ChangeBatch> {
-        let has_rows = |groups: &Groups, group: &u32| groups.rows[*group as usize] > 0;
-        let had_rows: Vec<bool> = touched.iter().map(|group| has_rows(&self.groups, group)).collect();
-        let before = self.groups.results(touched)?;
-        let mut observations = Vec::with_capacity(groups.len());
-        let after = if self.delivery == Delivery::Changelog {
-            let applies = self.groups.count(batch, groups, |has_rows| {
-                let row = observations.len();
-                observations.push(Observation { place: self.places[groups[row] as usize], row: row as u32, has_rows });
-            });
-            self.groups.feed(batch, groups, applies.as_ref(), Accumulator::apply_each)?
-        } else {
-            self.groups.apply(batch, groups)?;
-            let each = touched.iter().zip(first_rows).zip(0..);
-            observations.extend(each.map(|((group, row), place)| Observation {
-                place,
-                row: *row,
-                has_rows: has_rows(&self.groups, group),
-            }));
-            self.groups.results(touched)?
-        };
-        let results =
-            before.iter().zip(&after).map(|(before, after)| Ok(arrow_select::concat::concat(&[before, after])?));
-        changelog(
-            &batch.columns[..self.key_kinds.len()],
-            &results.collect::<Result<Vec<_>>>()?,
-            &had_rows,
-            &observations,
-            self.expiry.is_on() && !self.groups.accumulators.is_empty(),
-        )
+    /// The touched groups, whether each had rows, and the results of those that had.
+    fn take_touched(&mut self) -> (Vec<u32>, Vec<bool>, Vec<ArrayRef>) {
+        let Touched { groups, had_rows, before } = std::mem::replace(&mut self.touched, Touched::new(&self.groups));
+        (groups, had_rows, before.into_iter().map(ColumnBuilder::finish).collect())
+    }
+
+    /// Frees those of the touched groups that have no rows left.
+    fn untouch(&mut self, mut groups: Vec<u32>) {
+        groups.iter().for_each(|group| self.places[*group as usize] = UNTOUCHED);
+        groups.retain(|group| self.groups.rows[*group as usize] == 0);
+        self.release(&groups);
+    }
+
+    fn repeats(&self) -> bool {
+        self.expiry.is_on() && !self.groups.accumulators.is_empty()
+    }
+
+    /// Applies a batch, and emits the effect of each row.
+    fn apply_each(&mut self, batch: &ChangeBatch, groups: &[u32], emit: Emit) -> Result<()> {
+        let ((touched, had_rows, before), mut observations) = (self.take_touched(), Vec::with_capacity(groups.len()));
+        let applies = self.groups.count(batch, groups, |has_rows| {
+            let row = observations.len();
+            observations.push(Observation { place: self.places[groups[row] as usize], row: row as u32, has_rows });
+        });
+        let after = self.groups.feed(batch, groups, applies.as_ref(), Accumulator::apply_each)?;
+        let keys = &batch.columns[..self.key_kinds.len()];
+        emit(changelog(keys, [&before, &after], &had_rows, &observations, self.repeats())?)?;
+        self.untouch(touched);
+        Ok(())
     }
 
     fn release(&mut self, groups: &[u32]) {
@@ -133,23 +145,25 @@ impl GroupAggregate {
     }
 }
 
-/// `results` holds each touched group's result before the batch, and then the result at each observation. With
-/// `repeats`, a result that has not changed is sent again, which keeps it alive in the operators that follow.
+/// `before` has a result for each group that had rows, and `after` one for each observation. With `repeats`, a
+/// result that has not changed is sent again, which keeps it alive in the operators that follow.
 fn changelog(
     keys: &[ArrayRef],
-    results: &[ArrayRef],
+    [before, after]: [&[ArrayRef]; 2],
     had_rows: &[bool],
     observations: &[Observation],
     repeats: bool,
 ) -> Result<ChangeBatch> {
-    let same: Vec<_> = results.iter().map(column::same_value).collect();
+    let results = before.iter().zip(after).map(|(before, after)| Ok(arrow_select::concat::concat(&[before, after])?));
+    let results = results.collect::<Result<Vec<_>>>()?;
+    let (same, mut numbers): (Vec<_>, _) = (results.iter().map(column::same_value).collect(), 0..);
     // Where the result that the consumer holds for each group is, if it holds one.
     let mut shown: Vec<Option<u32>> =
-        had_rows.iter().zip(0..).map(|(had_rows, place)| had_rows.then_some(place)).collect();
+        had_rows.iter().map(|had_rows| had_rows.then(|| numbers.next()).flatten()).collect();
     let capacity = 2 * observations.len();
     let (mut kinds, mut key_rows, mut result_rows) =
         (Vec::with_capacity(capacity), Vec::with_capacity(capacity), Vec::with_capacity(capacity));
-    for (observation, new) in observations.iter().zip(had_rows.len() as u32..) {
+    for (observation, new) in observations.iter().zip(numbers) {
         let mut change = |kind, result: u32| {
             kinds.push(kind);
             key_rows.push(observation.row);
@@ -174,23 +188,42 @@ fn changelog(
 
 impl Operator for GroupAggregate {
     fn process(&mut self, batch: ChangeBatch, now: i64, emit: Emit) -> Result<()> {
-        let expired = self.expiry.take_expired(now);
-        self.release(&expired);
+        if self.expiry.earliest().is_some_and(|earliest| earliest <= now) {
+            self.flush(emit)?;
+            let expired = self.expiry.take_expired(now);
+            self.release(&expired);
+        }
         let groups = self.intern(&batch.columns[..self.key_kinds.len()], batch.rows)?;
         if self.delivery == Delivery::Final && batch.kinds.is_none() {
             return self.groups.apply(&batch, &groups);
         }
-        let (mut touched, first_rows) = self.touch(&groups);
+        self.touch(&groups)?;
+        if self.expiry.is_on() {
+            groups.iter().for_each(|group| self.expiry.written(*group, now));
+        }
         match self.delivery {
-            Delivery::Final => self.groups.apply(&batch, &groups)?,
-            _ => emit(self.changes(&batch, &groups, &touched, &first_rows)?)?,
+            Delivery::Changelog => self.apply_each(&batch, &groups, emit),
+            Delivery::Table | Delivery::Final => self.groups.apply(&batch, &groups),
         }
-        for group in &touched {
-            self.places[*group as usize] = UNTOUCHED;
-            self.expiry.written(*group, now);
+    }
+
+    fn flush(&mut self, emit: Emit) -> Result<()> {
+        let ((touched, had_rows, before), mut first) = (self.take_touched(), 0);
+        let parts = touched.chunks(MAX_BATCH_ROWS / 2).zip(had_rows.chunks(MAX_BATCH_ROWS / 2));
+        for (groups, had_rows) in parts.filter(|_| self.delivery == Delivery::Table) {
+            let shown = had_rows.iter().filter(|had_rows| **had_rows).count();
+            let before: Vec<ArrayRef> = before.iter().map(|results| results.slice(first, shown)).collect();
+            first += shown;
+            let observe = |(group, place): (&u32, u32)| Observation {
+                place,
+                row: place,
+                has_rows: self.groups.rows[*group as usize] > 0,
+            };
+            let observations: Vec<Observation> = groups.iter().zip(0..).map(observe).collect();
+            let (keys, after) = (self.keys.columns(groups)?, self.groups.results(groups)?);
+            emit(changelog(&keys, [&before, &after], had_rows, &observations, self.repeats())?)?;
         }
-        touched.retain(|group| self.groups.rows[*group as usize] == 0);
-        self.release(&touched);
+        self.untouch(touched);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod first_row;
 mod group_aggregate;
 mod groups;
 mod held_rows;
+mod ids;
 mod interval_steps;
 mod join;
 mod key_table;
@@ -50,6 +51,12 @@ pub trait Operator: Send {
     /// Takes rows of the second input, if there is one.
     fn process_right(&mut self, _batch: ChangeBatch, _now: i64, _emit: Emit) -> Result<()> {
         Err(Error::internal("this operator has one input"))
+    }
+
+    /// Emits the net changes that it has held back for a consumer that keeps only the current table. Called before
+    /// [`Self::advance`]: always at the end of the input, and after every chunk unless no consumer minds the wait.
+    fn flush(&mut self, _emit: Emit) -> Result<()> {
+        Ok(())
     }
 
     /// Gives the watermark of each of two inputs, before each call of [`Self::advance`].
@@ -108,7 +115,7 @@ pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
         Head::Match(matcher) => pattern::create(matcher)?,
         Head::Join(join) => Box::new(join::Join::new(join)?),
         Head::Rank { rank, kinds, latest_wins, delivery, retracts } => {
-            Box::new(rank::Rank::new(rank, kinds, *latest_wins, *delivery, *retracts)?)
+            rank::create(rank, kinds, *latest_wins, *delivery, *retracts)?
         }
         Head::Normalize { keys, kinds, drop_duplicates } => {
             Box::new(normalize::Normalize::new(keys, kinds, *drop_duplicates)?)

@@ -72,7 +72,7 @@ impl TimeColumn {
 type Run = std::vec::IntoIter<(Turn, u32)>;
 
 /// A stable sort. Rows that are dense in time are counted into place, which leaves little or nothing to compare.
-fn sort_by_turn(rows: &mut Vec<(Turn, u32)>) {
+fn sort_by_turn(rows: &mut [(Turn, u32)]) {
     if rows.is_sorted_by_key(|(turn, _)| *turn) {
         return;
     }
@@ -82,7 +82,8 @@ fn sort_by_turn(rows: &mut Vec<(Turn, u32)>) {
         let mut starts = vec![0_u32; (last - first) as usize + 1];
         releases().for_each(|release| starts[(release - first) as usize] += 1);
         starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for row in rows.clone() {
+        let unsorted = rows.to_vec();
+        for row in unsorted {
             let place = &mut starts[(row.0.release - first) as usize];
             rows[*place as usize] = row;
             *place += 1;
@@ -173,7 +174,7 @@ impl TimeSort {
     }
 
     fn finish(&mut self, due: &[(Turn, u32)]) -> Result<ChangeBatch> {
-        let batch = self.rows.remove(due.iter().map(|(_, id)| *id))?;
+        let batch = self.rows.remove(&due.iter().map(|(_, id)| *id).collect::<Vec<_>>())?;
         if self.ties.is_none() && self.lateness != Lateness::OutOfOrder {
             return Ok(batch);
         }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::groups::Groups;
-use super::key_table::{Ids, KeyTable};
+use super::ids::Ids;
+use super::key_table::KeyTable;
 use super::{Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, column};
 use crate::error::Result;

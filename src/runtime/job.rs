@@ -97,6 +97,13 @@ fn open_sources(graph: &JobGraph, settings: &Settings) -> Result<(Vec<Source>, V
     Ok((sources, source_stages))
 }
 
+/// Whether it may have to wait for input.
+fn reads_a_stream(graph: &JobGraph) -> bool {
+    let is_stream =
+        |head: &Head| matches!(head, Head::Scan(scan) if scan.traits.live || connector::reads_a_pipe(&scan.table));
+    graph.stages.iter().any(|stage| is_stream(&stage.head))
+}
+
 fn bytes_total(sources: &[Source]) -> Option<u64> {
     sources.iter().flat_map(|source| &source.splits).map(|split| split.size()).sum()
 }
@@ -124,10 +131,7 @@ impl JobSpec {
 
     /// The workers that a job would get now. No row is taken from a pipe, and a file need not exist yet.
     pub fn foresee_workers(graph: &JobGraph, settings: &Settings) -> Workers {
-        let is_stream =
-            |head: &Head| matches!(head, Head::Scan(scan) if scan.traits.live || connector::reads_a_pipe(&scan.table));
-        let can_look = !graph.stages.iter().any(|stage| is_stream(&stage.head));
-        let opened = can_look.then(|| open_sources(graph, settings).ok()).flatten();
+        let opened = (!reads_a_stream(graph)).then(|| open_sources(graph, settings).ok()).flatten();
         workers(graph, opened.as_ref().map(|(sources, _)| &sources[..]), settings)
     }
 
@@ -160,8 +164,8 @@ impl JobSpec {
         let vertices = graph.stages.iter().map(|stage| vec![SubtaskMetrics::default(); stage.subtasks(workers)]);
         let metrics =
             Metrics { bytes_total: bytes_total(&sources), vertices: vertices.collect(), ..Metrics::default() };
-        let ticks = graph.follows_the_clock();
-        let routes = Route::of_stages(graph, &ranges, &encoders);
+        let (ticks, is_live) = (graph.follows_the_clock(), reads_a_stream(&graph));
+        let routes = Route::of_stages(graph, &ranges, &encoders, is_live);
         connect(&mut subtasks, &routes, &ranges, &source_stages);
         let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, late, LAG.min(2 * workers + 2), ticks);
         scheduler.metrics = metrics;

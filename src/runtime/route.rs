@@ -11,10 +11,15 @@ use crate::format::Encoder;
 use crate::plan::EventTime;
 use crate::plan::graph::{Head, JobGraph, Partitioner, Step};
 
+/// Over input that is all there, net changes are gathered for so many chunks.
+const CHUNKS_PER_FLUSH: u64 = 64;
+
 pub struct Route {
     pub event_time: Option<EventTime>,
     /// Whether it must give every row its arrival.
     pub needs_arrivals: bool,
+    /// Whether its operator may hold net changes back for several chunks.
+    is_patient: bool,
     pub steps: Vec<Step>,
     /// The subtasks of its consumer.
     consumers: Range<usize>,
@@ -25,11 +30,19 @@ pub struct Route {
 
 impl Route {
     /// `ranges` has the subtasks of each stage, and `encoders` the encoder of each sink.
-    pub fn of_stages(graph: JobGraph, ranges: &[Range<usize>], encoders: &[Option<Arc<dyn Encoder>>]) -> Vec<Route> {
+    pub fn of_stages(
+        graph: JobGraph,
+        ranges: &[Range<usize>],
+        encoders: &[Option<Arc<dyn Encoder>>],
+        is_live: bool,
+    ) -> Vec<Route> {
+        let patient: Vec<bool> =
+            (0..graph.stages.len()).map(|stage| !is_live && graph.may_hold_changes(stage)).collect();
         let (sink, needs_arrivals) = (graph.stages.len() - 1, graph.needs_arrivals());
         let partitioners: Vec<Partitioner> = graph.stages.iter().map(|stage| graph.partitioner(stage)).collect();
-        let stages = graph.stages.into_iter().zip(needs_arrivals).zip(partitioners);
-        let routes = stages.map(|((stage, needs_arrivals), partitioner)| Route {
+        let stages = graph.stages.into_iter().zip(needs_arrivals).zip(partitioners).zip(patient);
+        let routes = stages.map(|(((stage, needs_arrivals), partitioner), is_patient)| Route {
+            is_patient: is_patient && !needs_arrivals,
             // The head of the chain that it was cut from has done so.
             needs_arrivals: needs_arrivals && !matches!(stage.head, Head::Relay { .. }),
             event_time: if let Head::Scan(scan) = stage.head { scan.event_time } else { None },
@@ -40,6 +53,11 @@ impl Route {
             encoder: (stage.consumer == Some(sink)).then(|| encoders[stage.port].clone()).flatten(),
         });
         routes.collect()
+    }
+
+    /// Whether held changes go out after this chunk. The first do so sooner, so that a table shows at once.
+    pub fn flushes_after(&self, chunk: u64) -> bool {
+        !self.is_patient || (chunk + 1).is_power_of_two() || (chunk + 1).is_multiple_of(CHUNKS_PER_FLUSH)
     }
 
     /// The subtasks that hear from the stage's subtask at this position.

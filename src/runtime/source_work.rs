@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_buffer::ScalarBuffer;
 
 use super::dealer::{Dealt, Ticket};
@@ -47,7 +49,7 @@ fn add_event_time(mut batch: ChangeBatch, event: Option<&EventTime>, now: i64) -
         .enumerate()
         .map(|(row, mark)| if marks.is_null(row) { NO_WATERMARK } else { *mark });
     let marks: ScalarBuffer<i64> =
-        if marks.null_count() > 0 { known.collect() } else { column::ints(&marks).to_vec().into() };
+        if marks.null_count() > 0 { known.collect() } else { marks.as_primitive::<Int64Type>().values().clone() };
     Ok(Timed { highest: marks.iter().copied().max().unwrap_or(NO_WATERMARK), batch, marks })
 }
 

@@ -285,6 +285,9 @@ impl Shared {
                 })?;
                 if let Some((each, lowest)) = watermarks.zip(watermark) {
                     bytes_before_release = operator.state_bytes();
+                    if lowest == END_OF_INPUT || route.flushes_after(rank.0) {
+                        operator.flush(&mut emit)?;
+                    }
                     // CURRENT_WATERMARK of what is released is the one before, so none may be passed over.
                     for mark in marks.iter().filter(|mark| route.needs_arrivals && **mark < lowest) {
                         if mark.saturating_sub(operator.delay()) > reached.get() {

@@ -145,7 +145,7 @@ impl Generator {
                 out.push_float(if self.kind == TypeKind::Float { f64::from(value as f32) } else { value });
             }
             Values::String(lengths) => {
-                let mut bytes = SmallVec::<[u8; 128]>::from_elem(0, random.usize(lengths.clone()));
+                let mut bytes: SmallVec<u8, 128> = std::iter::repeat_n(0, random.usize(lengths.clone())).collect();
                 random.fill(&mut bytes);
                 if !self.kind.is_text() {
                     return out.push_bytes(bytes.into_vec());

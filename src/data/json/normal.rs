@@ -72,7 +72,7 @@ impl Form {
     }
 
     fn object(self, node: Node, out: &mut Vec<u8>) -> Result<(), Malformed> {
-        let mut members: SmallVec<[_; 8]> = node.members().collect();
+        let mut members: SmallVec<_, 8> = node.members().collect();
         members.sort_by(|(a, _), (b, _)| a.cmp(b));
         out.push(b'{');
         for (index, equal) in members.chunk_by(|(a, _), (b, _)| a == b).enumerate() {
@@ -100,7 +100,7 @@ pub fn write_big_decimal(number: &[u8], out: &mut Vec<u8>) {
     };
     let Some(exponent) = exponent else { return out.extend_from_slice(number) };
     let places = mantissa.iter().rev().position(|byte| *byte == b'.').unwrap_or(0) as i64 - i64::from(exponent);
-    let mut digits: SmallVec<[u8; 40]> =
+    let mut digits: SmallVec<u8, 40> =
         mantissa.iter().copied().filter(|byte| *byte != b'.').skip_while(|digit| *digit == b'0').collect();
     if digits.is_empty() {
         digits.push(b'0');

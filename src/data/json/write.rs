@@ -95,7 +95,7 @@ impl<'a> JsonWriter<'a> {
                 NullKey::Drop => false,
                 NullKey::Spell(_) => true,
             };
-            let mut entries: SmallVec<[usize; 16]> = column::items(list, row).filter(is_written).collect();
+            let mut entries: SmallVec<usize, 16> = column::items(list, row).filter(is_written).collect();
             if let Some(keys) = sort_keys {
                 entries.sort_by_key(|entry| keys.value(*entry));
             }

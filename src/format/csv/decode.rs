@@ -11,7 +11,7 @@ use super::{
 };
 use crate::data::{ChangeBatch, Column, ColumnBuilder, TypeKind, Zone};
 use crate::error::{Error, Result};
-use crate::format::cell::{bad_cell, push_cell};
+use crate::format::cell::{bad_cell, push_cell, push_common};
 use crate::format::{Decoded, Decoder, Fault, Shape, Tolerated};
 
 pub struct CsvDecoder {
@@ -60,14 +60,21 @@ impl CsvDecoder {
         tolerated: &mut Tolerated,
     ) -> Result<ArrayRef, Fault> {
         let (kind, mut scratch) = (&column.ty.kind, String::new());
-        let mut out = ColumnBuilder::over(buffer, kind, grid.rows());
+        let rows = grid.rows();
+        let mut out = ColumnBuilder::over(buffer, kind, rows);
         let has_options = self.null.is_some() || self.trim || self.empty_is_null || self.decimal_mark.is_some();
-        let is_plain = !has_options && !kind.is_nested() && !self.rules.lenient;
-        for row in 0..grid.rows() {
-            let cell = grid.cell(row, *place, &mut scratch);
-            if is_plain && push_cell(&mut out, kind, cell.text, self.zone) {
-                continue;
+        // A cell that its row lacks looks empty, and only a lenient table has those.
+        let is_plain = !has_options && !(self.rules.lenient && grid.origins.is_some());
+        while out.len() < rows {
+            if is_plain {
+                let cells = grid.simple_cells(out.len(), *place);
+                push_common(&mut out, kind, &grid.text, cells);
             }
+            let row = out.len();
+            if row == rows {
+                break;
+            }
+            let cell = grid.cell(row, *place, &mut scratch);
             let offset = grid.origin(row, *place);
             if offset == MISSING {
                 out.push_null();
@@ -157,7 +164,8 @@ impl Decoder for CsvDecoder {
             return Err(first.clone());
         }
         let batch = ChangeBatch::inserts(columns.into_iter().flatten().collect(), grid.rows());
-        Ok(Decoded { batch, starts: (0..grid.rows()).map(|row| grid.origin(row, 0)).collect(), unfinished, tolerated })
+        let starts = (0..batch.rows).map(|row| grid.origin(row, 0)).collect();
+        Ok(Decoded { batch, starts, unfinished, tolerated })
     }
 }
 
@@ -204,6 +212,10 @@ mod tests {
             let careful = careful::rewrite(&text, dialect, 2, rules, &mut Tolerated::default());
             assert!(careful.fault.is_none() && careful.unfinished.is_none(), "{text:?}");
             assert_eq!(cells(&fast), cells(&careful.grid), "{text:?}");
+            for (column, row) in [0, 1].into_iter().flat_map(|column| (0..fast.rows()).map(move |row| (column, row))) {
+                let simple = fast.simple_cells(row, column).next().map(|cell| text[cell].to_owned());
+                assert_eq!(simple, Some(cells(&fast).remove(2 * row + column).0).filter(|text| !text.contains('"')));
+            }
             let records = ::csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).into_records();
             let expected: Vec<String> =
                 records.flat_map(|record| record.unwrap().iter().map(String::from).collect::<Vec<_>>()).collect();

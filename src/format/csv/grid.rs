@@ -1,6 +1,7 @@
 //! Regular CSV text with the position of every cell.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// In `origins`, a cell that its row did not have.
 pub const MISSING: u32 = u32::MAX;
@@ -29,6 +30,22 @@ impl Grid<'_> {
     /// Where a cell was in the input.
     pub fn origin(&self, row: usize, column: usize) -> u32 {
         self.origins.as_ref().unwrap_or(&self.starts)[row * self.width + column]
+    }
+
+    /// Where the text of a column's cells lies, from a row on, up to the first that has quotes inside it.
+    #[inline(always)]
+    pub fn simple_cells(&self, row: usize, column: usize) -> impl Iterator<Item = Range<usize>> {
+        let (text, is_last, quote) = (self.text.as_bytes(), column + 1 == self.width, self.quote.unwrap_or(0xFF));
+        let (starts, width, mut index) = (&self.starts[..], self.width, row * self.width + column);
+        std::iter::from_fn(move || {
+            let [start, next] = starts.get(index..)?.first_chunk()?.map(|at| at as usize);
+            index += width;
+            let end = next - 1 - usize::from(is_last && next - 1 > start && text.get(next - 2) == Some(&b'\r'));
+            if text.get(start) != Some(&quote) {
+                return Some(start..end);
+            }
+            memchr::memchr(quote, text.get(start + 1..end - 1)?).is_none().then_some(start + 1..end - 1)
+        })
     }
 
     /// `scratch` holds the text of a cell that has quotes inside it.

@@ -3,7 +3,8 @@
 //!
 //! It gives up on anything irregular, such as a stray quote, a blank line or a short row, and never guesses.
 
-use wide::u8x16;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
 
 use super::Dialect;
 use super::grid::Grid;
@@ -19,12 +20,6 @@ struct Carry {
     carriage_return: u64,
 }
 
-#[inline(always)]
-fn positions(block: &[u8x16; 4], byte: u8x16) -> u64 {
-    let lane = |index: usize| u64::from(block[index].simd_eq(byte).to_bitmask()) << (16 * index);
-    lane(0) | lane(1) | lane(2) | lane(3)
-}
-
 /// Sets each bit that has an odd number of set bits at or below it.
 #[inline(always)]
 fn running_parity(bits: u64) -> u64 {
@@ -36,9 +31,14 @@ pub fn scan(text: &str, dialect: Dialect, width: usize) -> Option<Grid<'_>> {
     if dialect.escape.is_some() || dialect.comments {
         return None;
     }
+    dispatch!(Level::new(), simd => scan_with(simd, text, dialect, width))
+}
+
+#[inline(always)]
+fn scan_with<S: Simd>(simd: S, text: &str, dialect: Dialect, width: usize) -> Option<Grid<'_>> {
     // No byte of UTF-8 is 0xFF, so that stands for no quote, and 0xFE pads the last block.
-    let [delimiter, quote, line_feed, carriage_return] =
-        [dialect.delimiter, dialect.quote.unwrap_or(0xFF), b'\n', b'\r'].map(u8x16::splat);
+    let (delimiter, quote) = (u8x64::splat(simd, dialect.delimiter), u8x64::splat(simd, dialect.quote.unwrap_or(0xFF)));
+    let (line_feed, carriage_return) = (u8x64::splat(simd, b'\n'), u8x64::splat(simd, b'\r'));
     let (blocks, rest) = text.as_bytes().as_chunks::<BLOCK>();
     let mut last = [0xFE; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
@@ -48,26 +48,30 @@ pub fn scan(text: &str, dialect: Dialect, width: usize) -> Option<Grid<'_>> {
 
     let (mut starts, mut found, mut lines) = (vec![0_u32; text.len() / 16 + 2 * BLOCK], 1, 0);
     let (mut carry, mut irregular) = (Carry { quoted: 0, may_open: 1, closed: 0, carriage_return: 0 }, 0);
-    for (number, block) in blocks.iter().chain([&last]).enumerate() {
-        let lanes = block.as_chunks::<16>().0;
-        let block = [lanes[0], lanes[1], lanes[2], lanes[3]].map(u8x16::from_array);
-        let quotes = positions(&block, quote);
-        let quoted = running_parity(quotes) ^ carry.quoted;
-        let (line_ends, returns) =
-            (positions(&block, line_feed) & !quoted, positions(&block, carriage_return) & !quoted);
-        let mut ends = (positions(&block, delimiter) & !quoted) | line_ends;
+    for number in 0..=blocks.len() {
+        let block = u8x64::from_slice(simd, blocks.get(number).unwrap_or(&last));
+        let (quotes, returns) = (block.simd_eq(quote), block.simd_eq(carriage_return));
+        let mut line_ends = block.simd_eq(line_feed).to_bitmask();
+        let mut ends = block.simd_eq(delimiter).to_bitmask() | line_ends;
+        if (quotes | returns).any_true() || carry.quoted | carry.closed | carry.carriage_return != 0 {
+            let quotes = quotes.to_bitmask();
+            let quoted = running_parity(quotes) ^ carry.quoted;
+            (ends, line_ends) = (ends & !quoted, line_ends & !quoted);
 
-        // A quote opens only at the start of a cell and closes only at its end, unless it is doubled.
-        let (boundaries, closing) = (ends | quotes, quotes & !quoted);
-        irregular |= quotes & quoted & !(boundaries << 1 | carry.may_open);
-        irregular |= (closing << 1 | carry.closed) & !(boundaries | returns);
-        irregular |= (returns << 1 | carry.carriage_return) & !line_ends;
-        carry = Carry {
-            quoted: (quoted as i64 >> 63) as u64,
-            may_open: boundaries >> 63,
-            closed: closing >> 63,
-            carriage_return: returns >> 63,
-        };
+            // A quote opens only at the start of a cell and closes only at its end, unless it is doubled.
+            let (boundaries, closing, returns) = (ends | quotes, quotes & !quoted, returns.to_bitmask() & !quoted);
+            irregular |= quotes & quoted & !(boundaries << 1 | carry.may_open);
+            irregular |= (closing << 1 | carry.closed) & !(boundaries | returns);
+            irregular |= (returns << 1 | carry.carriage_return) & !line_ends;
+            carry = Carry {
+                quoted: (quoted as i64 >> 63) as u64,
+                may_open: boundaries >> 63,
+                closed: closing >> 63,
+                carriage_return: returns >> 63,
+            };
+        } else {
+            carry.may_open = ends >> 63;
+        }
 
         if starts.len() < found + BLOCK {
             starts.resize(2 * starts.len(), 0);

@@ -6,17 +6,20 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use jiter::{Jiter, Peek};
 
+use super::uniform::UniformLines;
 use super::value::{Failure, Fields, ValueReader};
 use super::{FAIL_ON_MISSING, LENIENT};
-use crate::data::{ChangeBatch, ColumnBuilder, RowKind, TypeKind, Zone};
+use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, RowKind, TypeKind, Zone};
 use crate::error::{Error, Result};
-use crate::format::raw::lines;
+use crate::format::raw::{line_at, lines};
 use crate::format::{Decoded, Decoder, Fault, Layout, Opener, Shape, Tolerated};
 
 /// What the values at the top of a document are.
 pub trait Records: Send + Sync + 'static {
     /// What is kept from one record of a block to the next.
     type Memory: Default;
+    /// Whether a record is an object with the keys of one row.
+    const IS_ROW: bool = false;
 
     /// Adds the rows of the record at the parser.
     fn read(
@@ -39,6 +42,7 @@ pub struct Objects;
 
 impl Records for Objects {
     type Memory = ();
+    const IS_ROW: bool = true;
 
     #[inline]
     fn read(&self, peek: Peek, reader: &mut ValueReader, rows: &mut Rows, (): &mut ()) -> Result<(), Failure> {
@@ -71,6 +75,14 @@ pub struct Rows<'a> {
     pub starts: Vec<u32>,
     /// Empty if the format has only inserts.
     pub kinds: Vec<RowKind>,
+}
+
+impl Rows<'_> {
+    pub(super) fn truncate(&mut self, rows: usize) {
+        self.builders.iter_mut().for_each(|builder| builder.truncate(rows));
+        self.starts.truncate(rows);
+        self.kinds.truncate(rows);
+    }
 }
 
 impl<R: Records> JsonDecoder<R> {
@@ -109,9 +121,7 @@ impl<R: Records> JsonDecoder<R> {
             let (start, before, nulled) =
                 (reader.json.current_index(), rows.starts.len(), reader.tolerated.nulled_values);
             if let Err(failure) = self.rows_of(peek, &mut reader, rows, memory) {
-                rows.builders.iter_mut().for_each(|builder| builder.truncate(before));
-                rows.starts.truncate(before);
-                rows.kinds.truncate(before);
+                rows.truncate(before);
                 reader.tolerated.nulled_values = nulled;
                 return Err((base + start, failure));
             }
@@ -163,11 +173,19 @@ impl<R: Records> Opener for JsonDecoder<R> {
 
 impl<R: Records> Decoder for JsonDecoder<R> {
     fn decode(&self, buffer: &Buffer, text: &str) -> Result<Decoded, Fault> {
-        let builders = self.fields.kinds().map(|kind| ColumnBuilder::over(buffer, kind, 0)).collect();
-        let mut rows = Rows { fields: &self.fields, builders, starts: Vec::new(), kinds: Vec::new() };
+        let likely_rows = line_at(text, 0).map_or(0, |(_, length)| (text.len() / length * 5 / 4).min(MAX_BATCH_ROWS));
+        let builders = self.fields.kinds().map(|kind| ColumnBuilder::over(buffer, kind, likely_rows)).collect();
+        let mut rows =
+            Rows { fields: &self.fields, builders, starts: Vec::with_capacity(likely_rows), kinds: Vec::new() };
         let (mut memory, mut tolerated, mut unfinished) = (R::Memory::default(), Tolerated::default(), None);
         if self.by_line {
-            for (start, line) in lines(text) {
+            let mut uniform =
+                (R::IS_ROW && !self.fail_on_missing && self.fields.are_scalars()).then(|| UniformLines::new(self.zone));
+            let mut next = 0;
+            loop {
+                let start = uniform.as_mut().map_or(next, |uniform| uniform.read(text, next, &mut rows));
+                let Some((line, after)) = line_at(text, start) else { break };
+                next = after;
                 let Err((_, failure)) = self.values((start, line), &mut rows, &mut memory, &mut tolerated) else {
                     continue;
                 };

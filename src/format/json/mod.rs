@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod uniform;
 mod value;
 
 use std::sync::Arc;

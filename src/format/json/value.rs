@@ -68,6 +68,24 @@ impl Fields {
         self.targets.iter().map(|target| &target.kind)
     }
 
+    /// Whether no wanted value has parts.
+    pub fn are_scalars(&self) -> bool {
+        self.targets.iter().all(|target| matches!(target.shape, Nesting::Scalar))
+    }
+
+    /// The position of a key's builder, if the key is wanted.
+    pub fn builder_of(&self, key: &str) -> Option<usize> {
+        self.keys[*self.by_name.get(key)?].1
+    }
+
+    /// Reads `json`, a whole value, for the builder at this position. A value that does not fit gives false.
+    pub fn push(&self, builder: usize, json: &str, zone: Zone, out: &mut ColumnBuilder) -> bool {
+        let (json, tolerated) = (Jiter::new(json.as_bytes()).with_allow_inf_nan(), &mut Tolerated::default());
+        let mut reader =
+            ValueReader { json, base: 0, zone, lenient: false, fail_on_missing: false, tolerated, convention: None };
+        reader.json.peek().is_ok_and(|peek| reader.value(peek, &self.targets[builder], out).is_ok())
+    }
+
     /// Keys mostly come in their declared order, so `expected` is tried first.
     #[inline]
     fn position(&self, key: &str, expected: usize) -> Option<usize> {

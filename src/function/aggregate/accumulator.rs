@@ -94,6 +94,12 @@ impl<F: Fold> Accumulate for States<F> {
         if counted.is_none() && changes.kinds.is_none() && running.is_none() {
             return rows.try_for_each(|(row, group)| self.fold.apply(&mut self.states[group], item(row), 1));
         }
+        if let (Some(counted), None) = (&counted, &running) {
+            let apply = |row: usize| {
+                self.fold.apply(&mut self.states[changes.groups[row] as usize], item(row), changes.weight(row))
+            };
+            return counted.valid_indices().try_for_each(apply);
+        }
         rows.try_for_each(|(row, group)| {
             let state = &mut self.states[group];
             if counted.as_ref().is_none_or(|counted| counted.is_valid(row)) {

@@ -10,11 +10,57 @@ use super::accumulator::{Changes, Running, estimate_size};
 use super::prelude::*;
 
 /// With `keeps_order`, a merge passes values on in the order of their arrival.
-pub fn wrap(inner: Box<dyn Accumulate>, kind: &TypeKind, keeps_order: bool) -> Box<dyn Accumulate> {
-    by_item!(kind, T => match keeps_order {
-        true => Box::new(Distinct::<T, u64> { inner, kind: kind.clone(), groups: Vec::new() }),
-        false => Box::new(Distinct::<T, ()> { inner, kind: kind.clone(), groups: Vec::new() }),
-    })
+pub fn wrap(inner: Box<dyn Accumulate>, kind: &TypeKind, keeps_order: bool, retracts: bool) -> Box<dyn Accumulate> {
+    fn with<S: Set>(inner: Box<dyn Accumulate>, kind: &TypeKind) -> Box<dyn Accumulate> {
+        Box::new(Distinct::<S> { inner, kind: kind.clone(), groups: Vec::new() })
+    }
+    if kind.layout() == Layout::Int && !keeps_order && !retracts {
+        return with::<Bits>(inner, kind);
+    }
+    by_item!(kind, T => if keeps_order { with::<Counts<T, u64>>(inner, kind) } else { with::<Counts<T, ()>>(inner, kind) })
+}
+
+/// The values that a group holds.
+trait Set: Default + Send + 'static {
+    type Item: Item + ?Sized;
+
+    /// Whether the change makes the value appear or vanish.
+    fn change(&mut self, value: Option<Cow<Self::Item>>, weight: i64) -> bool;
+    /// Gives each value and how often it is held.
+    fn for_each(&self, visit: impl FnMut(Option<&Self::Item>, i64));
+    fn heap_bytes(&self) -> usize;
+}
+
+/// Integers that are never retracted, 64 neighbours to an entry. Identifiers are mostly dense, and then take a bit each.
+#[derive(Default)]
+struct Bits {
+    blocks: HashMap<i64, u64>,
+    has_null: bool,
+}
+
+impl Set for Bits {
+    type Item = i64;
+
+    #[inline]
+    fn change(&mut self, value: Option<Cow<i64>>, _: i64) -> bool {
+        let Some(value) = value else { return !std::mem::replace(&mut self.has_null, true) };
+        let (block, bit) = (self.blocks.entry(*value >> 6).or_default(), 1 << (*value & 63));
+        std::mem::replace(block, *block | bit) & bit == 0
+    }
+
+    fn for_each(&self, mut visit: impl FnMut(Option<&i64>, i64)) {
+        for (block, bits) in &self.blocks {
+            let rests = std::iter::successors(Some(*bits), |rest| Some(rest & (rest - 1)).filter(|rest| *rest != 0));
+            rests.for_each(|rest| visit(Some(&(block << 6 | i64::from(rest.trailing_zeros()))), 1));
+        }
+        if self.has_null {
+            visit(None, 1);
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.blocks.allocation_size()
+    }
 }
 
 /// A value's place in the order of arrival. Where that does not matter it is `()`, which takes no memory.
@@ -49,8 +95,9 @@ impl<T: Item + ?Sized, P: Place> Default for Counts<T, P> {
     }
 }
 
-impl<T: Item + ?Sized, P: Place> Counts<T, P> {
-    /// Whether the change makes the value appear or vanish.
+impl<T: Item + ?Sized, P: Place> Set for Counts<T, P> {
+    type Item = T;
+
     #[inline]
     fn change(&mut self, value: Option<Cow<T>>, weight: i64) -> bool {
         let new = Seen { count: weight, place: self.next_place };
@@ -72,22 +119,33 @@ impl<T: Item + ?Sized, P: Place> Counts<T, P> {
             },
         }
     }
+
+    fn for_each(&self, mut visit: impl FnMut(Option<&T>, i64)) {
+        let values = self.values.iter().map(|(value, seen)| (Some(value.borrow()), *seen));
+        let mut values: Vec<_> = values.chain([(None, self.nulls)]).collect();
+        values.sort_unstable_by_key(|(_, seen)| seen.place);
+        values.into_iter().for_each(|(value, seen)| visit(value, seen.count));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.values.allocation_size()
+    }
 }
 
-struct Distinct<T: Item + ?Sized, P> {
+struct Distinct<S> {
     inner: Box<dyn Accumulate>,
     kind: TypeKind,
-    groups: Vec<Counts<T, P>>,
+    groups: Vec<S>,
 }
 
-impl<T: Item + ?Sized, P: Place> Accumulate for Distinct<T, P> {
+impl<S: Set> Accumulate for Distinct<S> {
     fn grow(&mut self, groups: usize) {
-        self.groups.resize_with(groups.max(self.groups.len()), Counts::default);
+        self.groups.resize_with(groups.max(self.groups.len()), S::default);
         self.inner.grow(groups);
     }
 
     fn apply(&mut self, changes: Changes, running: Option<Running>) -> Result<()> {
-        let (item, nulls) = (T::reader(changes.values), changes.values.nulls());
+        let (item, nulls) = (S::Item::reader(changes.values), changes.values.nulls());
         let counted = BooleanBuffer::collect_bool(changes.groups.len(), |row| {
             changes.counted.is_none_or(|counted| counted.value(row)) && {
                 let value = nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| item(row));
@@ -101,18 +159,15 @@ impl<T: Item + ?Sized, P: Place> Accumulate for Distinct<T, P> {
         let (mut groups, mut new_values) = (Vec::new(), ColumnBuilder::new(&self.kind, 0));
         for (from, into) in pairs {
             let source = std::mem::take(&mut self.groups[*from as usize]);
-            let values = source.values.iter().map(|(value, seen)| (Some(value.borrow()), *seen));
-            let mut values: Vec<_> = values.chain([(None, source.nulls)]).collect();
-            values.sort_unstable_by_key(|(_, seen)| seen.place);
-            for (value, Seen { count, .. }) in values {
+            source.for_each(|value, count| {
                 if self.groups[*into as usize].change(value.map(Cow::Borrowed), count) {
                     groups.push(*into);
                     match value {
-                        Some(value) => T::push(value, &mut new_values),
+                        Some(value) => S::Item::push(value, &mut new_values),
                         None => new_values.push_null(),
                     }
                 }
-            }
+            });
             self.groups[*from as usize] = source;
         }
         self.inner.apply(Changes { groups: &groups, values: &new_values.finish(), counted: None, kinds: None }, None)
@@ -123,11 +178,11 @@ impl<T: Item + ?Sized, P: Place> Accumulate for Distinct<T, P> {
     }
 
     fn clear(&mut self, groups: &[u32]) {
-        groups.iter().for_each(|group| self.groups[*group as usize] = Counts::default());
+        groups.iter().for_each(|group| self.groups[*group as usize] = S::default());
         self.inner.clear(groups);
     }
 
     fn size(&self) -> usize {
-        self.inner.size() + estimate_size(&self.groups, |counts| counts.values.allocation_size())
+        self.inner.size() + estimate_size(&self.groups, S::heap_bytes)
     }
 }

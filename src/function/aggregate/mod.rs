@@ -161,7 +161,7 @@ impl AggregateCall {
         if let Some(value) = self.args.first().filter(|_| self.distinct) {
             // The last digits of a result that is worked out in floating point depend on the order too.
             let keeps_order = self.is_ordered() || !self.ty.kind.is_integer();
-            states = distinct::wrap(states, &value.ty.kind, keeps_order);
+            states = distinct::wrap(states, &value.ty.kind, keeps_order, site.retracts());
         }
         Accumulator::new(states, self.ty.kind.clone(), self.span.clone())
     }

@@ -97,7 +97,7 @@ struct Single {
 impl Fold for Single {
     type Item = Value;
     /// A group may pass through several rows on its way back to one.
-    type State = SmallVec<[Value; 1]>;
+    type State = SmallVec<Value, 1>;
 
     fn apply(&self, values: &mut Self::State, value: Cow<Value>, weight: i64) -> Result<()> {
         if weight < 0 {

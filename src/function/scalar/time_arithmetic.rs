@@ -3,9 +3,10 @@
 use super::calendar::Unit;
 use super::prelude::*;
 use super::time::LocalClock;
-use crate::data::time::MILLIS_PER_DAY;
-use crate::data::{Zone, decimal};
+use crate::data::time::{MILLIS_PER_DAY, tick_range, ticks_per_second};
+use crate::data::{Zone, column, decimal};
 use crate::expr::Op;
+use crate::expr::kernel::Output;
 
 pub static FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
@@ -149,7 +150,22 @@ fn shift(site: &Site, index: usize) -> Result<Kernel> {
     let by_months = site.kind(1 - index) == TypeKind::IntervalMonths;
     let clock = clock_for(if by_months { Unit::Months(1) } else { Unit::Nanos(1) }, site.kind(index), site);
     let whole_days = site.kind(index) == TypeKind::Date;
+    let precision = site.kind(index).timestamp_precision().filter(|precision| *precision >= 3 && !by_months);
+    let step = precision.zip(site.args[1 - index].constant()).and_then(|(precision, interval)| match interval {
+        Value::Int(millis) => {
+            Some((millis.checked_mul(sign * ticks_per_second(precision) / 1000)?, tick_range(precision)))
+        }
+        _ => None,
+    });
     kernel(move |args| {
+        // Every watermark takes this way, which is one addition for each row.
+        if let Some((step, range)) = step.as_ref().filter(|_| !args.operands[index].constant) {
+            let times = &args.operands[index].array;
+            let moved: Vec<i64> = column::ints(times).iter().map(|time| time.saturating_add(*step)).collect();
+            if moved.iter().fold(true, |fits, time| fits & (range.start() < time) & (time < range.end())) {
+                return Ok(i64::column(moved, args.live()));
+            }
+        }
         let (time, interval) = (args.ints(index), args.ints(1 - index));
         args.map(|row| {
             let (time, amount) = (clock.read(time(row)), interval(row).saturating_mul(sign));

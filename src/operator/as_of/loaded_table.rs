@@ -15,7 +15,7 @@ pub struct LoadedTable {
     keys: KeyTable,
     rows: HeldRows,
     /// In order of arrival.
-    by_key: Vec<SmallVec<[u32; 4]>>,
+    by_key: Vec<SmallVec<u32, 4>>,
 }
 
 impl LoadedTable {
@@ -47,7 +47,7 @@ impl Lookup for LoadedTable {
         let mut pairs = known.into_iter().zip(0..).flat_map(of_row).peekable();
         while pairs.peek().is_some() {
             let (rows, ids): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(MAX_BATCH_ROWS).unzip();
-            found(rows, self.rows.gather(ids.into_iter().map(Some))?.columns)?;
+            found(rows, self.rows.gather(&ids)?.columns)?;
         }
         Ok(())
     }

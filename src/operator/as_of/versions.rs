@@ -15,7 +15,8 @@ use crate::error::Result;
 use crate::operator::LateRows;
 use crate::operator::expiry::Expiry;
 use crate::operator::held_rows::HeldRows;
-use crate::operator::key_table::{KeyTable, distinct};
+use crate::operator::ids::distinct;
+use crate::operator::key_table::KeyTable;
 use crate::operator::time_sort::TimeColumn;
 use crate::plan::as_of::Versioning;
 
@@ -31,12 +32,12 @@ struct Version {
 #[derive(Default)]
 struct History {
     /// By time and then arrival, unless `is_unsorted`.
-    versions: SmallVec<[Version; 1]>,
+    versions: SmallVec<Version, 1>,
     is_unsorted: bool,
     /// How many at the front are freed. They are taken out when they are half of all.
     freed: usize,
     /// For each file, the latest time that it has had.
-    newest: SmallVec<[(u32, Moment); 1]>,
+    newest: SmallVec<(u32, Moment), 1>,
 }
 
 impl History {
@@ -143,7 +144,7 @@ impl Versions {
     }
 
     pub fn columns(&mut self, rows: Vec<u32>) -> Result<Vec<ArrayRef>> {
-        Ok(self.rows.gather(rows.into_iter().map(Some))?.columns)
+        Ok(self.rows.gather(&rows)?.columns)
     }
 
     /// Frees what no row that is released after this watermark can find.

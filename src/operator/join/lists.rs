@@ -8,7 +8,8 @@ use hashbrown::HashMap;
 
 use crate::data::{ChangeBatch, TypeKind, column};
 use crate::error::Result;
-use crate::operator::key_table::{Ids, KeyTable, store};
+use crate::operator::ids::{Ids, NONE, store};
+use crate::operator::key_table::KeyTable;
 use crate::operator::time_sort::TimeColumn;
 use crate::plan::graph::HashJoin;
 
@@ -46,11 +47,11 @@ impl Stretches {
     }
 
     #[inline]
-    fn find(&self, key: u32, stretch: i64) -> Option<u32> {
-        match self.by_key[key as usize] {
-            OfKey { near: Some((known, list)), .. } if known == stretch => Some(list),
-            OfKey { others: 0, .. } => None,
-            _ => self.others.get(&(key, stretch)).copied(),
+    fn find(&self, key: u32, stretch: i64) -> u32 {
+        match self.by_key.get(key as usize) {
+            Some(OfKey { near: Some((known, list)), .. }) if *known == stretch => *list,
+            None | Some(OfKey { others: 0, .. }) => NONE,
+            _ => self.others.get(&(key, stretch)).copied().unwrap_or(NONE),
         }
     }
 
@@ -82,19 +83,6 @@ pub struct Lists {
     stretches: Option<Stretches>,
 }
 
-/// For each row of a batch, its own list, and the lists that may have its matches if those are others.
-pub struct Listed {
-    pub own: Vec<u32>,
-    near: Option<Vec<[Option<u32>; 2]>>,
-}
-
-impl Listed {
-    #[inline]
-    pub fn to_search(&self, row: usize) -> [Option<u32>; 2] {
-        self.near.as_ref().map_or([Some(self.own[row]), None], |near| near[row])
-    }
-}
-
 impl Lists {
     pub fn new(join: &HashJoin) -> Result<Self> {
         let kinds: Vec<TypeKind> = join.keys.iter().map(|(kind, _)| kind.clone()).collect();
@@ -115,19 +103,29 @@ impl Lists {
         self.stretches.as_ref().map(|stretches| stretches.times[port].column)
     }
 
-    pub fn of(&mut self, port: usize, keys: &[ArrayRef], batch: &ChangeBatch) -> Result<Listed> {
-        let keys = self.keys.intern(keys, batch.rows)?;
-        let Some(stretches) = &mut self.stretches else { return Ok(Listed { own: keys, near: None }) };
-        stretches.by_key.resize(self.keys.end(), OfKey::default());
-        let shifts = [0, stretches.reach[1 - port].saturating_neg(), stretches.reach[port]];
-        let [own, firsts, lasts] = shifts.map(|shift| stretches.of(port, batch, shift));
-        let near = keys.iter().zip(firsts.zip(lasts)).map(|(key, (first, last))| {
-            [stretches.find(*key, first), if last == first { None } else { stretches.find(*key, last) }]
+    /// For each row, the lists that may have its matches. [`NONE`] stands for no list.
+    pub fn to_search(&self, port: usize, keys: &[ArrayRef], batch: &ChangeBatch) -> Result<Vec<[u32; 2]>> {
+        let keys = self.keys.look_up(keys, batch.rows)?.into_iter();
+        let Some(stretches) = &self.stretches else { return Ok(keys.map(|key| [key, NONE]).collect()) };
+        let shifts = [stretches.reach[1 - port].saturating_neg(), stretches.reach[port]];
+        let [firsts, lasts] = shifts.map(|shift| stretches.of(port, batch, shift));
+        let near = keys.zip(firsts.zip(lasts)).map(|(key, (first, last))| {
+            [stretches.find(key, first), if last == first { NONE } else { stretches.find(key, last) }]
         });
-        let near = Some(near.collect());
-        let list =
-            |(key, stretch): (u32, i64)| stretches.find(key, stretch).unwrap_or_else(|| stretches.open(key, stretch));
-        Ok(Listed { own: keys.into_iter().zip(own).map(list).collect(), near })
+        Ok(near.collect())
+    }
+
+    /// The list that each row belongs in.
+    pub fn of(&mut self, port: usize, keys: &[ArrayRef], batch: &ChangeBatch) -> Result<Vec<u32>> {
+        let keys = self.keys.intern(keys, batch.rows)?;
+        let Some(stretches) = &mut self.stretches else { return Ok(keys) };
+        stretches.by_key.resize(self.keys.end(), OfKey::default());
+        let own = stretches.of(port, batch, 0);
+        let list = |(key, stretch): (u32, i64)| match stretches.find(key, stretch) {
+            NONE => stretches.open(key, stretch),
+            list => list,
+        };
+        Ok(keys.into_iter().zip(own).map(list).collect())
     }
 
     /// Frees lists that neither side has a row in. One may be named more than once.

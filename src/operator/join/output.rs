@@ -4,22 +4,35 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, UInt32Array};
 
-use super::Side;
+use super::rows::Rows;
 use crate::data::{ChangeBatch, RowKind, column};
 use crate::error::Result;
+use crate::operator::ids::NONE;
 use crate::plan::JoinKind;
 
-/// Changes made of rows of an input batch and of rows that the other side holds. A missing one is all NULL.
+/// Changes made of rows of an input batch and of rows that the other side holds. [`NONE`] is all NULL.
 #[derive(Default)]
 pub struct Output {
     kinds: Vec<RowKind>,
-    arrived: Vec<Option<u32>>,
-    held: Vec<Option<u32>>,
+    arrived: Vec<u32>,
+    held: Vec<u32>,
+}
+
+/// These rows of some columns. [`NONE`] gives NULLs.
+pub fn pick(columns: &[ArrayRef], rows: &[u32]) -> Result<Vec<ArrayRef>> {
+    if columns.first().is_none_or(|first| first.len() == rows.len() && rows.iter().copied().eq(0..rows.len() as u32)) {
+        return Ok(columns.to_vec());
+    }
+    let rows: UInt32Array = match rows.contains(&NONE) {
+        true => rows.iter().map(|row| Some(*row).filter(|row| *row != NONE)).collect(),
+        false => rows.to_vec().into(),
+    };
+    columns.iter().map(|values| column::take(values, &rows)).collect()
 }
 
 impl Output {
     #[inline]
-    pub fn push(&mut self, kind: RowKind, arrived: Option<u32>, held: Option<u32>, copies: u32) {
+    pub fn push(&mut self, kind: RowKind, arrived: u32, held: u32, copies: u32) {
         for _ in 0..copies {
             self.kinds.push(kind);
             self.arrived.push(arrived);
@@ -32,17 +45,17 @@ impl Output {
     }
 
     /// `arrived` are the columns of the batch that came in at `port`.
-    pub fn take(&mut self, kind: JoinKind, port: usize, arrived: &[ArrayRef], other: &Side) -> Result<ChangeBatch> {
+    pub fn take(&mut self, kind: JoinKind, port: usize, arrived: &[ArrayRef], other: &mut Rows) -> Result<ChangeBatch> {
         let Output { kinds, arrived: rows, held } = std::mem::take(self);
         let marks = (kind == JoinKind::Mark).then(|| {
-            let marks: Vec<bool> = rows.iter().zip(&held).map(|(row, id)| row.is_some() && id.is_some()).collect();
+            let marks: Vec<bool> = rows.iter().zip(&held).map(|(row, id)| *row != NONE && *id != NONE).collect();
             Arc::new(BooleanArray::from(marks)) as ArrayRef
         });
-        let (rows, mut columns) = (UInt32Array::from(rows), Vec::new());
+        let mut columns = Vec::new();
         for side in 0..if kind.pairs() { 2 } else { 1 } {
             columns.extend(match side == port {
-                true => arrived.iter().map(|values| column::take(values, &rows)).collect::<Result<_>>()?,
-                false => other.columns(&held)?,
+                true => pick(arrived, &rows)?,
+                false => other.columns.gather(&held)?.columns,
             });
         }
         columns.extend(marks);

@@ -5,13 +5,13 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
-use crate::operator::key_table::{Ids, store};
+use crate::data::{ChangeBatch, RowCodec, TypeKind};
+use crate::error::Result;
+use crate::operator::held_rows::HeldRows;
+use crate::operator::ids::NONE;
 
-const NONE: u32 = u32::MAX;
-
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Row {
-    pub packed: SmallVec<[u8; 48]>,
     pub key: u32,
     /// How many times the side has this row. At zero it is due to be removed.
     pub copies: u32,
@@ -22,27 +22,29 @@ pub struct Row {
     previous: u32,
 }
 
-#[derive(Default)]
-pub struct Rows {
-    pub rows: Vec<Row>,
-    ids: Ids,
-    /// By key.
-    first: Vec<u32>,
-    /// Only where rows may be retracted.
-    by_content: Option<HashTable<u32>>,
+/// Finds a row by its key and its packed columns, so that it can be retracted.
+struct Contents {
+    codec: RowCodec,
     hasher: DefaultHashBuilder,
-    spilled_bytes: usize,
+    ids: HashTable<u32>,
+    /// By row, each with its hash.
+    packed: Vec<(u64, SmallVec<u8, 32>)>,
 }
 
-impl Row {
-    fn spilled_bytes(&self) -> usize {
-        if self.packed.spilled() { self.packed.len() } else { 0 }
-    }
+pub struct Rows {
+    pub columns: HeldRows,
+    pub rows: Vec<Row>,
+    /// By key.
+    first: Vec<u32>,
+    contents: Option<Contents>,
 }
 
 impl Rows {
-    pub fn new(retracts: bool) -> Self {
-        Rows { by_content: retracts.then(HashTable::new), ..Rows::default() }
+    pub fn new(kinds: &[TypeKind], retracts: bool) -> Result<Self> {
+        let (hasher, ids, packed) = Default::default();
+        let contents =
+            retracts.then(|| RowCodec::new(kinds)).transpose()?.map(|codec| Contents { codec, hasher, ids, packed });
+        Ok(Rows { columns: HeldRows::new(kinds), rows: Vec::new(), first: Vec::new(), contents })
     }
 
     #[inline]
@@ -51,43 +53,57 @@ impl Rows {
     }
 
     #[inline]
-    pub fn after(&self, id: u32) -> Option<u32> {
-        let row = &self.rows[id as usize];
-        Some(row.next).filter(|next| *next != self.first[row.key as usize])
+    pub fn after(&self, id: u32, first: u32) -> Option<u32> {
+        Some(self.rows[id as usize].next).filter(|next| *next != first)
     }
 
-    fn find(&self, key: u32, packed: &[u8]) -> Option<u32> {
-        let is_it = |id: &u32| self.rows[*id as usize].key == key && *self.rows[*id as usize].packed == *packed;
-        self.by_content.as_ref()?.find(self.hasher.hash_one((key, packed)), is_it).copied()
-    }
-
-    pub fn add(&mut self, key: u32, packed: &[u8]) -> u32 {
-        if let Some(id) = self.find(key, packed) {
-            self.rows[id as usize].copies += 1;
-            return id;
-        }
-        let id = self.ids.take();
+    #[inline]
+    fn link(&mut self, id: u32, key: u32) {
         let (next, previous) = self.first(key).map_or((id, id), |first| (first, self.rows[first as usize].previous));
-        let row = Row { packed: SmallVec::from_slice(packed), key, copies: 1, matches: 0, next, previous };
-        self.spilled_bytes += row.spilled_bytes();
-        store(&mut self.rows, id, row);
+        self.rows[id as usize] = Row { key, copies: 1, matches: 0, next, previous };
         (self.rows[previous as usize].next, self.rows[next as usize].previous) = (id, id);
-        self.first.resize(self.first.len().max(key as usize + 1), NONE);
         self.first[key as usize] = next;
-        if let Some(table) = &mut self.by_content {
-            let hash =
-                |id: &u32| self.hasher.hash_one((self.rows[*id as usize].key, &self.rows[*id as usize].packed[..]));
-            table.insert_unique(hash(&id), id, hash);
-        }
-        id
     }
 
-    /// Takes one copy of a row away, if there is one.
-    pub fn retract(&mut self, key: u32, packed: &[u8]) -> Option<u32> {
-        let id = self.find(key, packed)?;
-        let copies = &mut self.rows[id as usize].copies;
-        *copies = copies.checked_sub(1)?;
-        Some(id)
+    /// Adds and retracts rows, and gives each one's number, or [`NONE`] if it retracts a row that is not there.
+    pub fn apply(&mut self, batch: &ChangeBatch, keys: &[u32]) -> Result<Vec<u32>> {
+        let added = (0..batch.rows as u32).filter(|row| !batch.kind(*row as usize).retracts()).collect();
+        let new = self.columns.add(&ChangeBatch::inserts(batch.columns.clone(), batch.rows).subset(added)?)?;
+        self.rows.resize(self.columns.end(), Row::default());
+        self.first.resize(keys.iter().map(|key| *key as usize + 1).fold(self.first.len(), usize::max), NONE);
+        let Some(mut contents) = self.contents.take() else {
+            new.iter().zip(keys).for_each(|(id, key)| self.link(*id, *key));
+            return Ok(new);
+        };
+        let Contents { codec, hasher, ids, packed } = &mut contents;
+        packed.resize(self.rows.len(), Default::default());
+        let (mut new, mut applied) = (new.into_iter(), Vec::with_capacity(batch.rows));
+        for (row, (bytes, key)) in codec.pack(&batch.columns, batch.rows)?.iter().zip(keys).enumerate() {
+            let hash = hasher.hash_one((key, bytes.data()));
+            let is_it = |id: &u32| self.rows[*id as usize].key == *key && *packed[*id as usize].1 == *bytes.data();
+            applied.push(
+                match (ids.find(hash, is_it).copied(), if batch.kind(row).retracts() { None } else { new.next() }) {
+                    (Some(known), Some(spare)) => {
+                        self.columns.release(spare);
+                        self.rows[known as usize].copies += 1;
+                        known
+                    }
+                    (None, Some(id)) => {
+                        self.link(id, *key);
+                        packed[id as usize] = (hash, SmallVec::from(bytes.data()));
+                        ids.insert_unique(hash, id, |id| packed[*id as usize].0);
+                        id
+                    }
+                    (Some(known), None) if self.rows[known as usize].copies > 0 => {
+                        self.rows[known as usize].copies -= 1;
+                        known
+                    }
+                    (_, None) => NONE,
+                },
+            );
+        }
+        self.contents = Some(contents);
+        Ok(applied)
     }
 
     /// Gives the row's key.
@@ -97,18 +113,17 @@ impl Rows {
         if self.first[row.key as usize] == id {
             self.first[row.key as usize] = if row.next == id { NONE } else { row.next };
         }
-        if let Some(table) = &mut self.by_content
-            && let Ok(entry) = table.find_entry(self.hasher.hash_one((row.key, &row.packed[..])), |other| *other == id)
+        if let Some(Contents { ids, packed, .. }) = &mut self.contents
+            && let Ok(entry) = ids.find_entry(std::mem::take(&mut packed[id as usize]).0, |other| *other == id)
         {
             entry.remove();
         }
-        self.spilled_bytes -= row.spilled_bytes();
-        self.ids.give_back(id);
+        self.columns.release(id);
         row.key
     }
 
     pub fn size(&self) -> usize {
-        let index = self.by_content.as_ref().map_or(0, HashTable::allocation_size);
-        size_of_val(&self.rows[..]) + size_of_val(&self.first[..]) + self.spilled_bytes + index
+        let index = self.contents.as_ref().map_or(0, |it| it.ids.allocation_size() + size_of_val(&it.packed[..]));
+        self.columns.size() + size_of_val(&self.rows[..]) + size_of_val(&self.first[..]) + index
     }
 }

@@ -16,6 +16,7 @@ use crate::expr::Expr;
 use crate::function::aggregate::{AggregateCall, Retraction};
 use crate::operator::groups::Groups;
 use crate::operator::held_rows::HeldRows;
+use crate::operator::ids::NONE;
 use crate::plan::over::{Edge, Frame, OverCall};
 use crate::sql::ast::RankFunction;
 
@@ -68,8 +69,8 @@ impl Partition {
 #[derive(Default)]
 struct Moves {
     partitions: Vec<u32>,
-    /// `None` moves no row, and stands where a result is needed all the same.
-    rows: Vec<Option<u32>>,
+    /// [`NONE`] moves no row, and stands where a result is needed all the same.
+    rows: Vec<u32>,
     kinds: Vec<RowKind>,
     /// Whether a row's frame is whole after this move.
     shown: Vec<bool>,
@@ -77,7 +78,7 @@ struct Moves {
 
 impl Moves {
     #[inline]
-    fn push(&mut self, partition: u32, row: Option<u32>, kind: RowKind) {
+    fn push(&mut self, partition: u32, row: u32, kind: RowKind) {
         self.partitions.push(partition);
         self.rows.push(row);
         self.kinds.push(kind);
@@ -98,9 +99,8 @@ impl Slider {
     #[inline]
     fn move_to(&mut self, key: u32, partition: &Partition, (start, end): (i64, i64)) {
         let (old_start, old_end) = std::mem::replace(&mut self.spans[key as usize], (start, end));
-        (old_start..start.min(old_end))
-            .for_each(|row| self.moves.push(key, Some(partition.row(row).1), RowKind::Delete));
-        (old_end.max(start)..end).for_each(|row| self.moves.push(key, Some(partition.row(row).1), RowKind::Insert));
+        (old_start..start.min(old_end)).for_each(|row| self.moves.push(key, partition.row(row).1, RowKind::Delete));
+        (old_end.max(start)..end).for_each(|row| self.moves.push(key, partition.row(row).1, RowKind::Insert));
     }
 
     /// Moves to the frame of the partition's next row. Gives the first row that is still needed.
@@ -111,7 +111,7 @@ impl Slider {
         let end = partition.seek(self.frame.end, true, end.max(start));
         self.move_to(key, partition, (start, end));
         if self.moves.rows.len() == logged {
-            self.moves.push(key, None, RowKind::Insert);
+            self.moves.push(key, NONE, RowKind::Insert);
         }
         self.moves.shown.last_mut().into_iter().for_each(|shown| *shown = true);
         if self.frame.start == Edge::Unbounded { end } else { start }
@@ -119,8 +119,8 @@ impl Slider {
 
     fn take_results(&mut self, arguments: &mut HeldRows) -> Result<Vec<ArrayRef>> {
         let Moves { partitions, rows, kinds, shown } = std::mem::take(&mut self.moves);
-        let batch = ChangeBatch::changes(arguments.gather(rows.iter().copied())?.columns, kinds);
-        let (counted, shown) = (BooleanBuffer::collect_bool(rows.len(), |row| rows[row].is_some()), shown.into());
+        let batch = ChangeBatch::changes(arguments.gather(&rows)?.columns, kinds);
+        let (counted, shown) = (BooleanBuffer::collect_bool(rows.len(), |row| rows[row] != NONE), shown.into());
         self.groups.feed(&batch, &partitions, Some(&counted), |accumulator, changes| {
             accumulator.apply_at(changes, Some(&shown))
         })
@@ -131,7 +131,7 @@ impl Slider {
 enum Output {
     /// A slider, and a position among its aggregates.
     Aggregate(usize, usize),
-    Shift(Expr, i64, Vec<Option<u32>>),
+    Shift(Expr, i64, Vec<u32>),
     Place(RankFunction, Vec<i64>),
 }
 
@@ -210,7 +210,8 @@ impl Frames {
             match output {
                 Output::Aggregate(..) => {}
                 Output::Shift(_, by, rows) => {
-                    rows.push((0..partition.end()).contains(&(row + *by)).then(|| partition.row(row + *by).1));
+                    let exists = (0..partition.end()).contains(&(row + *by));
+                    rows.push(if exists { partition.row(row + *by).1 } else { NONE });
                     needed = needed.min(row + 1 + *by);
                 }
                 Output::Place(function, places) => places.push(match function {
@@ -243,7 +244,7 @@ impl Frames {
         let aggregates = aggregates.collect::<Result<Vec<_>>>()?;
         let results = self.outputs.iter_mut().map(|output| match output {
             Output::Aggregate(slider, call) => Ok(aggregates[*slider][*call].clone()),
-            Output::Shift(value, _, rows) => value.eval(&self.arguments.gather(rows.drain(..))?, 0),
+            Output::Shift(value, _, rows) => value.eval(&self.arguments.gather(&std::mem::take(rows))?, 0),
             Output::Place(_, places) => Ok(column::from_ints(std::mem::take(places))),
         });
         let results = results.collect();

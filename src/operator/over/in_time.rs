@@ -223,7 +223,7 @@ impl Ordered {
             return Ok(());
         };
         let mut flush = |complete: &mut Vec<u32>, frames: &mut Frames| {
-            let mut output = held.remove(std::mem::take(complete).into_iter())?;
+            let mut output = held.remove(&std::mem::take(complete))?;
             output.columns.extend(frames.take_results()?);
             emit(output)
         };

@@ -13,7 +13,7 @@ pub struct Lifetime {
     /// How often that has happened.
     pub number: u32,
     /// The ends that were put off, in order. Once passed, each counts as the time of an emitted row.
-    put_off: SmallVec<[i64; 2]>,
+    put_off: SmallVec<i64, 2>,
 }
 
 impl Default for Lifetime {

@@ -7,7 +7,8 @@ use super::at_end::WholePartitions;
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, RowKind};
 use crate::error::Result;
 use crate::operator::expiry::Expiry;
-use crate::operator::key_table::{KeyTable, distinct};
+use crate::operator::ids::distinct;
+use crate::operator::key_table::KeyTable;
 use crate::operator::{Emit, Operator};
 use crate::plan::graph::OverStage;
 

@@ -28,7 +28,7 @@ pub struct Thread {
     pub memory: Memory,
 }
 
-type Threads = SmallVec<[Thread; 1]>;
+type Threads = SmallVec<Thread, 1>;
 
 /// Consecutive rows that one variable took. Threads share the runs that they have in common.
 struct Run {
@@ -91,7 +91,7 @@ pub struct Rules {
 
 impl Thread {
     fn signature(&self) -> Signature {
-        (self.state, Memory::from_slice(&self.memory))
+        (self.state, Memory::from(&self.memory[..]))
     }
 
     #[inline]
@@ -206,7 +206,7 @@ impl Attempt {
         parents.extend(self.threads.drain(..));
         'threads: for parent in parents.drain(..) {
             for edge in automaton.states[parent.state as usize].edges.iter().filter(|edge| parent.may_follow(edge)) {
-                let mut thread = Thread { memory: Memory::from_slice(&parent.memory), ..parent };
+                let mut thread = Thread { memory: Memory::from(&parent.memory[..]), ..parent };
                 thread.follow(edge, taken, &mut self.runs, layout);
                 let run = thread.run;
                 self.threads.extend(edge.goes_on.then_some(thread));

@@ -14,7 +14,7 @@ enum Input {
     Column {
         column: usize,
         recall: Recall,
-        rows: Vec<Option<u32>>,
+        rows: Vec<u32>,
     },
     Total(usize),
 }
@@ -92,7 +92,7 @@ impl Conditions {
             return Ok(());
         }
         let columns = inputs.iter().map(|input| match input {
-            Input::Column { column, rows, .. } => store.gather_column(*column, rows.iter().copied()),
+            Input::Column { column, rows, .. } => store.gather_column(*column, rows),
             Input::Total(index) => self.totals.values((*index, variable as Variable), (tested, groups), store, now),
         });
         let holds = expr.eval(&ChangeBatch::inserts(columns.collect::<Result<_>>()?, askers.len()), now)?;

@@ -105,7 +105,7 @@ impl Foresight {
     pub fn evaluate(
         &mut self,
         batch: &ChangeBatch,
-        previous: &[Option<u32>],
+        previous: &[u32],
         store: &mut HeldRows,
         now: i64,
     ) -> Result<Vec<Forms>> {
@@ -117,9 +117,7 @@ impl Foresight {
                     (Origin::Tested, _) => batch.columns[*column].clone(),
                     (Origin::Null, _) => new_null_array(batch.columns[*column].data_type(), batch.rows),
                     (Origin::Previous, Some(gathered)) => ArrayRef::clone(gathered),
-                    (Origin::Previous, slot) => {
-                        slot.insert(store.gather_column(*column, previous.iter().copied())?).clone()
-                    }
+                    (Origin::Previous, slot) => slot.insert(store.gather_column(*column, previous)?).clone(),
                 })
             };
             let inputs = ChangeBatch::inserts(inputs.iter().map(input).collect::<Result<_>>()?, batch.rows);

@@ -14,6 +14,7 @@ use crate::expr::Expr;
 use crate::function::aggregate::Retraction;
 use crate::operator::Emit;
 use crate::operator::held_rows::HeldRows;
+use crate::operator::ids::NONE;
 use crate::plan::pattern::{Match, Place, Term, Total, Variable};
 
 /// How many matched rows are gathered at a time.
@@ -112,7 +113,8 @@ impl Measures {
     fn term(&self, term: &Term, store: &mut HeldRows, now: i64) -> Result<ArrayRef> {
         match term {
             Term::Column(place, column) => {
-                store.gather_column(*column, self.locate(*place).into_iter().map(|row| row.map(|(id, _)| id)))
+                let rows = self.locate(*place).into_iter().map(|row| row.map_or(NONE, |(id, _)| id));
+                store.gather_column(*column, &rows.collect::<Vec<_>>())
             }
             Term::Classifier(place) => {
                 let variables = self.locate(*place).into_iter().map(|row| row.map(|(_, variable)| u32::from(variable)));

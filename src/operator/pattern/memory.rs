@@ -4,12 +4,11 @@
 
 use smallvec::SmallVec;
 
+use crate::operator::ids::NONE;
 use crate::plan::pattern::{Automaton, Match, Place, Rows, Term, Variable};
 
 /// Numbers of held rows.
-pub type Memory = SmallVec<[u32; 4]>;
-
-const NO_ROW: u32 = u32::MAX;
+pub type Memory = SmallVec<u32, 4>;
 
 /// A part of the memory, with the first or the last rows of a variable. Those nearest that end come first.
 struct Shelf {
@@ -32,14 +31,15 @@ pub enum Recall {
 
 impl Recall {
     #[inline]
-    pub fn row(self, memory: &[u32], tested: u32) -> Option<u32> {
-        let filled = |slot: usize| Some(memory[slot]).filter(|id| *id != NO_ROW);
+    pub fn row(self, memory: &[u32], tested: u32) -> u32 {
         match self {
-            Recall::Tested => Some(tested),
-            Recall::Slot(slot) => filled(slot),
-            Recall::SlotOrTested { slot, after } => {
-                filled(slot).or(after.is_none_or(|after| filled(after).is_some()).then_some(tested))
+            Recall::Tested => tested,
+            Recall::SlotOrTested { slot, after }
+                if memory[slot] == NONE && after.is_none_or(|after| memory[after] != NONE) =>
+            {
+                tested
             }
+            Recall::Slot(slot) | Recall::SlotOrTested { slot, .. } => memory[slot],
         }
     }
 }
@@ -88,9 +88,9 @@ impl Layout {
     #[inline]
     pub fn clear(&self, memory: &mut Memory) {
         if memory.len() == self.slots {
-            memory.iter_mut().for_each(|slot| *slot = NO_ROW);
+            memory.iter_mut().for_each(|slot| *slot = NONE);
         } else {
-            *memory = Memory::from_elem(NO_ROW, self.slots);
+            *memory = std::iter::repeat_n(NONE, self.slots).collect();
         }
     }
 
@@ -150,7 +150,7 @@ impl Layout {
         for shelf in self.shelves.iter().filter(|shelf| shelf.rows.has(variable)) {
             let slots = memory[shelf.slots.clone()].iter_mut();
             if shelf.from_first {
-                slots.filter(|slot| **slot == NO_ROW).take(1).for_each(|slot| *slot = row);
+                slots.filter(|slot| **slot == NONE).take(1).for_each(|slot| *slot = row);
             } else {
                 slots.fold(row, |later, slot| std::mem::replace(slot, later));
             }

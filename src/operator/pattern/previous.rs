@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use crate::data::{ChangeBatch, TypeKind};
 use crate::error::Result;
 use crate::operator::held_rows::HeldRows;
+use crate::operator::ids::NONE;
 use crate::operator::key_table::KeyTable;
 use crate::plan::pattern::Match;
 
@@ -43,7 +44,7 @@ impl Previous {
         for (key, id) in keys.into_iter().zip(ids) {
             let recent = &mut self.recent[key as usize];
             for ((_, back), picks) in self.lags.iter().zip(&mut picks) {
-                picks.push(recent.get(back - 1).copied());
+                picks.push(recent.get(back - 1).copied().unwrap_or(NONE));
             }
             if recent.len() == self.farthest {
                 passed.extend(recent.pop_back());
@@ -51,7 +52,7 @@ impl Previous {
             recent.push_front(id);
         }
         for (stored, ((column, _), picks)) in self.lags.iter().zip(picks).enumerate() {
-            batch.columns[*column] = self.store.gather_column(stored, picks.into_iter())?;
+            batch.columns[*column] = self.store.gather_column(stored, &picks)?;
         }
         passed.into_iter().for_each(|id| self.store.release(id));
         Ok(())

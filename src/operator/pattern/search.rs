@@ -13,6 +13,7 @@ use crate::data::{ChangeBatch, TypeKind};
 use crate::error::{Error, Result, Span};
 use crate::operator::expiry::Expiry;
 use crate::operator::held_rows::HeldRows;
+use crate::operator::ids::NONE;
 use crate::operator::key_table::KeyTable;
 use crate::operator::{END_OF_INPUT, Emit};
 use crate::plan::pattern::{Match, Term, Variable};
@@ -81,7 +82,8 @@ impl Search {
         let keys = self.keys.intern(&batch.columns[..self.key_columns], batch.rows)?;
         self.partitions.resize_with(self.keys.end(), Partition::default);
         let ids = self.store.add(batch)?;
-        let before = keys.iter().zip(&ids).map(|(key, id)| self.partitions[*key as usize].latest.replace(*id));
+        let before =
+            keys.iter().zip(&ids).map(|(key, id)| self.partitions[*key as usize].latest.replace(*id).unwrap_or(NONE));
         let holding = self.foresight.evaluate(batch, &before.collect::<Vec<_>>(), &mut self.store, now)?;
         for (row, key) in keys.into_iter().enumerate() {
             self.rows_seen += 1;

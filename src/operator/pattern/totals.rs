@@ -8,7 +8,7 @@ use crate::data::{ChangeBatch, column};
 use crate::error::Result;
 use crate::function::aggregate::{Accumulator, Changes, Retraction};
 use crate::operator::held_rows::HeldRows;
-use crate::operator::key_table::Ids;
+use crate::operator::ids::Ids;
 use crate::plan::pattern::{Total, Variable};
 
 /// The group of every thread that has taken no row.
@@ -22,7 +22,7 @@ pub fn feed<T>(
     now: i64,
     apply: impl FnOnce(Changes) -> Result<T>,
 ) -> Result<T> {
-    let columns = total.columns.iter().map(|column| store.gather_column(*column, rows.iter().copied().map(Some)));
+    let columns = total.columns.iter().map(|column| store.gather_column(*column, rows));
     let batch = ChangeBatch::inserts(columns.collect::<Result<_>>()?, rows.len());
     // COUNT(*) has no argument, and so no NULL.
     let values = total.call.args.first().map_or(Ok(new_null_array(&DataType::Null, 0)), |it| it.eval(&batch, now))?;

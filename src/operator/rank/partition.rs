@@ -24,8 +24,8 @@ impl Item {
     pub fn new(key: &[u8], columns: &[u8], sequence: u64, by_sequence: bool) -> Item {
         let sequence = &sequence.to_be_bytes()[..];
         let parts = if by_sequence { [key, sequence, columns] } else { [key, columns, sequence] };
-        let mut bytes = SmallVec::<[u8; 256]>::new();
-        parts.iter().for_each(|part| bytes.extend_from_slice(part));
+        let mut bytes = SmallVec::<u8, 256>::new();
+        parts.iter().for_each(|part| bytes.extend(*part));
         Item { bytes: bytes[..].into(), key_end: key.len() as u32, by_sequence }
     }
 
@@ -61,7 +61,7 @@ pub struct Rules {
 #[derive(Default)]
 pub struct Partition {
     /// The rows up to the last rank, as they were last settled.
-    pub top: SmallVec<[Ranked; 1]>,
+    pub top: SmallVec<Ranked, 1>,
     /// Those that came since, and those beyond the last rank that may come back.
     others: Others,
     first_retracted: Option<u32>,

@@ -20,7 +20,7 @@ pub trait Contents: Send {
 }
 
 /// Each row's number in the order of arrival, and among the held rows.
-type Members = SmallVec<[(u64, u32); 2]>;
+type Members = SmallVec<(u64, u32), 2>;
 
 pub struct Rows {
     key_width: usize,
@@ -67,7 +67,7 @@ impl Contents for Rows {
             owners.resize(ids.len(), *session);
         }
         ids.chunks(MAX_BATCH_ROWS).zip(owners.chunks(MAX_BATCH_ROWS)).try_for_each(|(ids, owners)| {
-            let mut batch = self.held.remove(ids.iter().copied())?;
+            let mut batch = self.held.remove(ids)?;
             batch.columns.extend(open.bounds(owners));
             emit(batch)
         })

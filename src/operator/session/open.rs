@@ -8,7 +8,8 @@ use arrow_array::ArrayRef;
 use crate::data::{ChangeBatch, TypeKind, column};
 use crate::error::Result;
 use crate::operator::expiry::Expiry;
-use crate::operator::key_table::{Ids, KeyTable, store};
+use crate::operator::ids::{Ids, store};
+use crate::operator::key_table::KeyTable;
 use crate::operator::{LateRows, NO_WATERMARK};
 use crate::plan::{Clock, Windows};
 

@@ -96,6 +96,9 @@ impl Binder<'_> {
             };
         }
         let plan = plan.project(columns.iter().map(|column| column.name.clone()).zip(values).collect());
+        if columns.iter().all(|column| column.ty.nullable) {
+            return Ok(plan);
+        }
         Ok(plan.then(Node::Enforce { table: table.clone(), drops: settings.drops_rows_with_nulls() }))
     }
 

@@ -32,7 +32,7 @@ pub use session::{SessionContents, SessionStage};
 pub enum Delivery {
     /// Flink's changelog: the effect of each input row, in order.
     Changelog,
-    /// Enough changes to keep the current table: one net change for each key and batch of input.
+    /// Enough changes to keep the current table: one net change for each key and stretch of input.
     Table,
     /// Only the final rows, as inserts. The input must be bounded.
     Final,

@@ -67,6 +67,16 @@ impl JobGraph {
         self.downstream(stage).take_while(uses_time).last().map_or(stage, |(last, ..)| last)
     }
 
+    /// Whether a stage's changes may reach the operators after it later than its watermark does.
+    pub fn may_hold_changes(&self, stage: usize) -> bool {
+        self.downstream(stage).all(|(_, head, _)| match head {
+            Head::Aggregate { aggregate, .. } => aggregate.window.is_none(),
+            Head::Join(join) => join.deadlines.is_none(),
+            Head::Rank { .. } | Head::Limit { .. } | Head::Remember { .. } | Head::Relay { .. } | Head::Sink => true,
+            _ => false,
+        })
+    }
+
     /// Whether its answer is repeatable only on one worker.
     pub fn is_sequential(&self) -> bool {
         self.stages.iter().flat_map(Stage::exprs).any(Expr::is_sequential)

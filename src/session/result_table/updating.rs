@@ -24,7 +24,7 @@ pub struct Updating {
     slots: Vec<Option<Slot>>,
     holes: usize,
     /// For each distinct row, its hash and the slots that hold it.
-    by_content: HashTable<(u64, SmallVec<[u32; 2]>)>,
+    by_content: HashTable<(u64, SmallVec<u32, 2>)>,
     hasher: DefaultHashBuilder,
 }
 
@@ -49,7 +49,7 @@ impl Updating {
         for (row, packed) in self.codec.pack(&batch.columns, batch.rows)?.iter().enumerate() {
             let (kind, packed) = (batch.kind(row), packed.data());
             let (hash, slots) = (self.hasher.hash_one(packed), &mut self.slots);
-            let holds_it = |(_, places): &(u64, SmallVec<[u32; 2]>)| {
+            let holds_it = |(_, places): &(u64, SmallVec<u32, 2>)| {
                 slots[places[0] as usize].as_ref().is_some_and(|slot| *slot.packed == *packed)
             };
             if !kind.retracts() {

@@ -157,7 +157,7 @@ fn in_functions<'a>(array: &'a ArrayRef, kind: &TypeKind) -> Option<Writer<'a>> 
     Some(Box::new(move |row, out| {
         let start = out.len();
         plain(row, out);
-        let number: SmallVec<[u8; 48]> = out.drain(start..).collect();
+        let number: SmallVec<u8, 48> = out.drain(start..).collect();
         write_big_decimal(&number, out);
     }))
 }

@@ -15,7 +15,7 @@ const PASSES: usize = 32;
 /// What a value costs beyond its text, so that the budget bounds memory too.
 const VALUE_BYTES: usize = 16;
 
-type Nodes<'a> = SmallVec<[Node<'a>; 4]>;
+type Nodes<'a> = SmallVec<Node<'a>, 4>;
 
 pub struct Search<'a> {
     pub root: Node<'a>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, meta};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::syntax::{LINE_ENDS, Problem, translate};
 use crate::error::{Error, Result, quoted};
@@ -75,7 +75,7 @@ impl JavaRegex {
         Ok(match self.engine(text) {
             Ok(regex) if group == 0 => regex.search(&Input::new(text).range(from..)).map(|found| whole(found.range())),
             Ok(regex) => {
-                let mut slots: SmallVec<[Option<NonMaxUsize>; 16]> = smallvec![None; 2 * group + 2];
+                let mut slots: SmallVec<Option<NonMaxUsize>, 16> = std::iter::repeat_n(None, 2 * group + 2).collect();
                 regex.search_slots(&Input::new(text).range(from..), &mut slots).and_then(|_| {
                     let range = |group: usize| Some(slots[2 * group]?.get()..slots[2 * group + 1]?.get());
                     Some(Found { whole: range(0)?, group: range(group) })

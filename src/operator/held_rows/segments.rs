@@ -1,13 +1,13 @@
-//! Rows that an operator keeps for later, by number and still in columns.
+//! Holds rows in the batches that they came in.
 //!
 //! A batch is stored whole. It goes when its last row is released, and batches that are mostly released are
 //! merged, so the memory stays in proportion to the rows that are held.
 
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use super::key_table::{Ids, store};
 use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind};
 use crate::error::Result;
+use crate::operator::ids::{Ids, store};
 
 /// A segment, and a row in it.
 type Place = (u32, u32);
@@ -27,37 +27,43 @@ struct Segment {
     gathered_as: usize,
 }
 
-pub struct HeldRows {
+pub struct Segments {
     segments: Vec<Segment>,
     segment_ids: Ids,
-    /// By number. A number that is free has [`NULLS`].
+    /// By number. One that is free, or past the end, has [`NULLS`].
     places: Vec<Place>,
-    ids: Ids,
     held: usize,
     /// The rows in all segments, with the weight of each segment.
     stored: usize,
     bytes: usize,
 }
 
-impl HeldRows {
+impl Segments {
     pub fn new(kinds: &[TypeKind]) -> Self {
         let nulls = ChangeBatch::inserts(kinds.iter().map(|kind| new_null_array(&kind.arrow(), 1)).collect(), 1);
-        let (places, ids, mut segment_ids) = (Vec::new(), Ids::default(), Ids::default());
+        let mut segment_ids = Ids::default();
         segment_ids.take();
         let segments = vec![Segment { batch: nulls, ..Segment::default() }];
-        HeldRows { segments, segment_ids, places, ids, held: 0, stored: 0, bytes: 0 }
+        Segments { segments, segment_ids, places: Vec::new(), held: 0, stored: 0, bytes: 0 }
     }
 
-    /// Gives each row's number. Kinds and arrivals are kept too.
-    pub fn add(&mut self, batch: &ChangeBatch) -> Result<Vec<u32>> {
+    /// Whether it has no column, and no row whose kind or arrival needs keeping.
+    pub fn is_unused(&self) -> bool {
+        self.held == 0 && self.segments[0].batch.columns.is_empty()
+    }
+
+    /// The rows' numbers are below `end`.
+    pub fn add(&mut self, batch: &ChangeBatch, ids: &[u32], end: usize) -> Result<()> {
+        if batch.columns.is_empty() && batch.kinds.is_none() && batch.arrivals.is_none() {
+            return Ok(());
+        }
         // The numbers are counted in, so that a merge, which visits them all, is paid for.
         if self.stored > 2 * self.held + self.places.len() / 8 + MAX_BATCH_ROWS {
-            self.merge_segments()?;
+            self.merge()?;
         }
-        let ids: Vec<u32> = (0..batch.rows).map(|_| self.ids.take()).collect();
-        self.held += ids.len();
-        self.put(batch, &ids);
-        Ok(ids)
+        self.places.resize(end, NULLS);
+        self.put(batch, ids);
+        Ok(())
     }
 
     fn put(&mut self, batch: &ChangeBatch, ids: &[u32]) {
@@ -66,23 +72,18 @@ impl HeldRows {
         }
         let (segment, batch) =
             (self.segment_ids.take(), ChangeBatch { arrivals: batch.arrivals.clone(), ..batch.detach() });
-        ids.iter().zip(0..).for_each(|(id, row)| store(&mut self.places, *id, (segment, row)));
+        ids.iter().zip(0..).for_each(|(id, row)| self.places[*id as usize] = (segment, row));
+        self.held += ids.len();
         let bytes = batch.memory_size();
         (self.stored, self.bytes) = (self.stored + batch.rows + BATCH_WEIGHT, self.bytes + bytes);
         store(&mut self.segments, segment, Segment { held: batch.rows, batch, bytes, gathered_as: 0 });
     }
 
-    /// The row may not be gathered after this, since its number is used again.
     #[inline]
     pub fn release(&mut self, id: u32) {
-        self.ids.give_back(id);
+        let Some(place) = self.places.get_mut(id as usize).filter(|place| **place != NULLS) else { return };
+        let (number, _) = std::mem::replace(place, NULLS);
         self.held -= 1;
-        self.vacate(id);
-    }
-
-    #[inline]
-    fn vacate(&mut self, id: u32) {
-        let (number, _) = std::mem::replace(&mut self.places[id as usize], NULLS);
         let segment = &mut self.segments[number as usize];
         segment.held -= 1;
         if segment.held == 0 {
@@ -92,19 +93,21 @@ impl HeldRows {
         }
     }
 
-    fn merge_segments(&mut self) -> Result<()> {
-        let mut ids: Vec<u32> = (0..self.places.len() as u32).filter(|id| self.places[*id as usize] != NULLS).collect();
-        ids.sort_unstable_by_key(|id| self.places[*id as usize]);
-        for ids in ids.chunks(MAX_BATCH_ROWS) {
-            let batch = self.gather(ids.iter().copied().map(Some))?;
-            ids.iter().for_each(|id| self.vacate(*id));
-            self.put(&batch, ids);
+    fn merge(&mut self) -> Result<()> {
+        let held = self.places.iter().zip(0..).filter(|(place, _)| **place != NULLS);
+        let mut held: Vec<u64> =
+            held.map(|((segment, _), id): (_, u32)| u64::from(*segment) << 32 | u64::from(id)).collect();
+        held.sort_unstable();
+        for held in held.chunks(MAX_BATCH_ROWS) {
+            let ids: Vec<u32> = held.iter().map(|held| *held as u32).collect();
+            let batch = self.gather(&ids)?;
+            ids.iter().for_each(|id| self.release(*id));
+            self.put(&batch, &ids);
         }
         Ok(())
     }
 
-    /// These rows as a batch. `None` gives a row of NULLs.
-    pub fn gather(&mut self, ids: impl Iterator<Item = Option<u32>>) -> Result<ChangeBatch> {
+    pub fn gather(&mut self, ids: &[u32]) -> Result<ChangeBatch> {
         let (picks, batches) = self.locate(ids);
         if let [only] = batches[..] {
             return only.take(picks.iter().map(|(_, row)| *row as u32).collect());
@@ -123,17 +126,16 @@ impl HeldRows {
         })
     }
 
-    /// One column of these rows. `None` gives NULL.
-    pub fn gather_column(&mut self, column: usize, ids: impl Iterator<Item = Option<u32>>) -> Result<ArrayRef> {
+    pub fn gather_column(&mut self, column: usize, ids: &[u32]) -> Result<ArrayRef> {
         let (picks, batches) = self.locate(ids);
         interleave(&batches, column, &picks)
     }
 
     /// The batches that have these rows, at least one, and each row's batch and position in it.
-    fn locate(&mut self, ids: impl Iterator<Item = Option<u32>>) -> (Vec<(usize, usize)>, Vec<&ChangeBatch>) {
+    fn locate(&mut self, ids: &[u32]) -> (Vec<(usize, usize)>, Vec<&ChangeBatch>) {
         let mut used = Vec::new();
-        let pick = |id: Option<u32>| {
-            let (number, row) = id.map_or(NULLS, |id| self.places[id as usize]);
+        let pick = |id: &u32| {
+            let (number, row) = self.places.get(*id as usize).copied().unwrap_or(NULLS);
             let position = &mut self.segments[number as usize].gathered_as;
             if *position == 0 {
                 used.push(number as usize);
@@ -141,17 +143,10 @@ impl HeldRows {
             }
             (*position - 1, row as usize)
         };
-        let picks: Vec<(usize, usize)> = ids.map(pick).collect();
+        let picks: Vec<(usize, usize)> = ids.iter().map(pick).collect();
         used.iter().for_each(|number| self.segments[*number].gathered_as = 0);
         used.extend(used.is_empty().then_some(0));
         (picks, used.iter().map(|number| &self.segments[*number].batch).collect())
-    }
-
-    /// Gathers rows and releases them.
-    pub fn remove(&mut self, ids: impl Iterator<Item = u32> + Clone) -> Result<ChangeBatch> {
-        let batch = self.gather(ids.clone().map(Some))?;
-        ids.for_each(|id| self.release(id));
-        Ok(batch)
     }
 
     pub fn size(&self) -> usize {

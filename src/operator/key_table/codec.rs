@@ -1,0 +1,162 @@
+//! Writes keys as a fixed number of words, which are quick to hash and to compare.
+//!
+//! Most keys are no more than that. One that has a NULL or a long string has extra bytes too: a bit for each
+//! column that says whether it is NULL, and then the long strings.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryViewArray};
+
+use crate::data::{ColumnBuilder, Layout, RowCodec, TypeKind, column};
+use crate::error::{Error, Result};
+
+/// Arrow's view of a string holds one of this length itself.
+const SHORT_BYTES: usize = 12;
+
+/// The keys of a batch.
+pub struct Packed {
+    /// Row by row.
+    pub words: Vec<u64>,
+    extras: Vec<u8>,
+    /// Where each row's extra bytes start, and the last one's end. Empty if no row has any.
+    bounds: Vec<usize>,
+}
+
+impl Packed {
+    pub fn has_extras(&self) -> bool {
+        !self.extras.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn extra(&self, row: usize) -> &[u8] {
+        &self.extras[self.bounds[row]..self.bounds[row + 1]]
+    }
+}
+
+pub struct KeyCodec {
+    /// Each column's type and first word.
+    columns: Vec<(TypeKind, usize)>,
+    pub width: usize,
+    /// Makes one string of bytes of a key that has a nested or binary column.
+    nested: Option<RowCodec>,
+}
+
+fn views(array: &dyn Array) -> Option<&[u128]> {
+    let of_bytes = || array.as_binary_view_opt().map(|bytes| &bytes.views()[..]);
+    array.as_string_view_opt().map(|texts| &texts.views()[..]).or_else(of_bytes)
+}
+
+impl KeyCodec {
+    pub fn new(kinds: &[TypeKind]) -> Result<Self> {
+        let is_nested = |kind: &TypeKind| matches!(kind.layout(), Layout::Bytes | Layout::List | Layout::Struct);
+        let nested = kinds.iter().any(is_nested).then(|| RowCodec::new(kinds)).transpose()?;
+        let (mut columns, mut width) = (Vec::new(), 0);
+        for kind in if nested.is_some() { &[TypeKind::BYTES][..] } else { kinds } {
+            columns.push((kind.clone(), width));
+            width += if matches!(kind.layout(), Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 };
+        }
+        Ok(KeyCodec { columns, width, nested })
+    }
+
+    pub fn pack(&self, columns: &[ArrayRef], rows: usize) -> Result<Packed> {
+        let Some(nested) = &self.nested else { return Ok(self.pack_flat(columns, rows)) };
+        let bytes = BinaryViewArray::from_iter_values(nested.pack(columns, rows)?.iter().map(|row| row.data()));
+        Ok(self.pack_flat(&[Arc::new(bytes)], rows))
+    }
+
+    fn pack_flat(&self, columns: &[ArrayRef], rows: usize) -> Packed {
+        let (mut words, mut long) = (vec![0; rows * self.width], Vec::new());
+        for (array, (kind, first)) in columns.iter().zip(&self.columns) {
+            let (keys, layout) = (words.chunks_exact_mut(self.width).map(|key| &mut key[*first..]), kind.layout());
+            let split = |key: &mut [u64], value: u128| (key[0], key[1]) = (value as u64, (value >> 64) as u64);
+            match layout {
+                Layout::Bool => keys.zip(array.as_boolean().values()).for_each(|(key, value)| key[0] = value.into()),
+                Layout::Int => keys.zip(column::ints(array)).for_each(|(key, value)| key[0] = *value as u64),
+                Layout::Float => keys.zip(column::floats(array)).for_each(|(key, value)| key[0] = value.to_bits()),
+                Layout::Decimal => {
+                    keys.zip(column::decimals(array)).for_each(|(key, value)| split(key, *value as u128))
+                }
+                _ => {
+                    let mut any_long = false;
+                    for (key, view) in keys.zip(views(array).unwrap_or_default()) {
+                        // The second half of a long string's view says only where the string is.
+                        let is_long = *view as u32 as usize > SHORT_BYTES;
+                        split(key, if is_long { u128::from(*view as u64) } else { *view });
+                        any_long |= is_long;
+                    }
+                    let bytes = || {
+                        array
+                            .as_string_view_opt()
+                            .map_or_else(|| array.as_binary_view().clone(), |texts| texts.clone().to_binary_view())
+                    };
+                    long.extend(any_long.then(bytes));
+                }
+            }
+            let used = if matches!(layout, Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 };
+            for nulls in array.nulls().filter(|nulls| nulls.null_count() > 0).into_iter() {
+                (!nulls.inner()).set_indices().for_each(|row| words[row * self.width + first..][..used].fill(0));
+            }
+        }
+        let nullable = columns.iter().enumerate().filter(|(_, array)| array.null_count() > 0);
+        let nullable: Vec<_> = nullable.filter_map(|(index, array)| Some((index, array.nulls()?))).collect();
+        if nullable.is_empty() && long.is_empty() {
+            return Packed { words, extras: Vec::new(), bounds: Vec::new() };
+        }
+        let (mut extras, mut bounds, flags) = (Vec::new(), Vec::with_capacity(rows + 1), columns.len().div_ceil(8));
+        for row in 0..rows {
+            let (start, mut is_needed) = (extras.len(), false);
+            bounds.push(start);
+            (0..flags).for_each(|_| extras.push(0));
+            for (index, nulls) in &nullable {
+                extras[start + index / 8] |= u8::from(nulls.is_null(row)) << (index % 8);
+                is_needed |= nulls.is_null(row);
+            }
+            for bytes in
+                long.iter().filter(|bytes| bytes.views()[row] as u32 as usize > SHORT_BYTES && bytes.is_valid(row))
+            {
+                extras.extend_from_slice(bytes.value(row));
+                is_needed = true;
+            }
+            extras.truncate(if is_needed { extras.len() } else { start });
+        }
+        bounds.push(extras.len());
+        Packed { words, extras, bounds }
+    }
+
+    /// Columns of keys, each given as its words and its extra bytes.
+    pub fn unpack(&self, keys: &[(&[u64], &[u8])]) -> Result<Vec<ArrayRef>> {
+        // For each key, where its next long string starts.
+        let mut next = vec![self.columns.len().div_ceil(8); keys.len()];
+        let mut columns = Vec::new();
+        for (index, (kind, first)) in self.columns.iter().enumerate() {
+            let (mut out, layout) = (ColumnBuilder::new(kind, keys.len()), kind.layout());
+            for ((words, extra), next) in keys.iter().zip(&mut next) {
+                let wide = || u128::from(words[*first]) | u128::from(words[first + 1]) << 64;
+                match layout {
+                    _ if extra.get(index / 8).is_some_and(|flags| flags >> (index % 8) & 1 == 1) => out.push_null(),
+                    Layout::Bool => out.push_bool(words[*first] == 1),
+                    Layout::Int => out.push_int(words[*first] as i64),
+                    Layout::Float => out.push_float(f64::from_bits(words[*first])),
+                    Layout::Decimal => out.push_decimal(wide() as i128),
+                    _ => {
+                        let (view, length) = (wide().to_le_bytes(), words[*first] as u32 as usize);
+                        let bytes = match length {
+                            ..=SHORT_BYTES => &view[4..4 + length],
+                            _ => &extra[std::mem::replace(next, *next + length)..*next],
+                        };
+                        match layout {
+                            Layout::Text => out.push_text(std::str::from_utf8(bytes).map_err(Error::internal)?),
+                            _ => out.push_bytes(bytes.to_vec()),
+                        }
+                    }
+                }
+            }
+            columns.push(out.finish());
+        }
+        match &self.nested {
+            Some(nested) => nested.unpack(columns[0].as_binary_view().bytes_iter()),
+            None => Ok(columns),
+        }
+    }
+}
