@@ -18,7 +18,7 @@ type Row = [Cell; 2];
 type Table = Vec<Vec<Cell>>;
 
 fn random_row(rng: &mut Rng) -> Row {
-    [4, 9].map(|end| Some(rng.i64(0..end)).filter(|_| rng.u8(..10) > 0))
+    [4, 9].map(|end| (rng.u8(..10) > 0).then_some(rng.i64(0..end)))
 }
 
 /// Changes, and the rows that they leave.
@@ -165,7 +165,7 @@ fn subqueries_as_values() {
         let row = |[k, v]: &Row| {
             let values: Vec<Cell> = b.iter().filter(|[l, _]| k.is_some() && k == l).map(|[_, w]| *w).collect();
             let is_unknown = !values.is_empty() && (v.is_none() || values.contains(&None));
-            let is_in = if v.is_some() && values.contains(v) { Some(1) } else { Some(0).filter(|_| !is_unknown) };
+            let is_in = if v.is_some() && values.contains(v) { Some(1) } else { (!is_unknown).then_some(0) };
             vec![*k, is_in, count(b.iter().filter(|[_, w]| v.is_some() && w > v))]
         };
         a.iter().map(row).collect()

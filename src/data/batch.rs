@@ -129,8 +129,14 @@ impl ChangeBatch {
     pub(crate) fn take(&self, rows: Vec<u32>) -> Result<ChangeBatch> {
         let rows = UInt32Array::from(rows);
         let picks = || rows.values().iter().map(|row| *row as usize);
+        let mut columns: Vec<ArrayRef> = Vec::with_capacity(self.columns.len());
+        for column in &self.columns {
+            // A key is often the very array of a later column.
+            let twin = self.columns.iter().take(8).zip(&columns).find(|(other, _)| Arc::ptr_eq(other, column));
+            columns.push(twin.map_or_else(|| column::take(column, &rows), |(_, taken)| Ok(taken.clone()))?);
+        }
         Ok(ChangeBatch {
-            columns: self.columns.iter().map(|column| column::take(column, &rows)).collect::<Result<_>>()?,
+            columns,
             rows: rows.len(),
             kinds: self.kinds.as_ref().map(|kinds| picks().map(|row| kinds[row]).collect()),
             arrivals: self.arrivals.as_ref().map(|arrivals| picks().map(|row| arrivals[row]).collect()),

@@ -11,7 +11,7 @@ use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 use super::{Layout, TypeKind, Value, column, digits};
 
 /// A view holds strings up to this length itself.
-const INLINE_BYTES: usize = 12;
+pub const INLINE_BYTES: usize = 12;
 /// A view's offset has 32 bits, so copied text goes into buffers well below that.
 const BUFFER_BYTES: usize = 1 << 30;
 
@@ -23,14 +23,26 @@ pub struct TextBuilder {
     copied: Vec<u8>,
 }
 
+/// By a string's length, the bits that its view takes of its first four bytes, of the next eight, and of its offset.
+const MASKS: [[u64; 3]; INLINE_BYTES + 2] = {
+    let (mut masks, mut length) = ([[u64::MAX, 0, u64::MAX]; INLINE_BYTES + 2], 0);
+    while length <= INLINE_BYTES {
+        let bits = (1_u128 << (8 * length)) - 1;
+        masks[length] = [bits as u64, (bits >> 32) as u64, 0];
+        length += 1;
+    }
+    masks
+};
+
 /// The view of a string that lies in the first buffer, and not at its very end. Its length costs no branch.
 #[inline(always)]
 fn view_into(input: &[u8], text: &[u8]) -> Option<u128> {
     let offset = text.as_ptr().addr().wrapping_sub(input.as_ptr().addr());
-    let ahead = u128::from_le_bytes(*input.get(offset..).filter(|_| offset < BUFFER_BYTES)?.first_chunk()?);
-    let is_inline = text.len() <= INLINE_BYTES;
-    let (kept, offset) = std::hint::select_unpredictable(is_inline, (text.len(), 0), (4, offset));
-    Some((ahead & ((1 << (8 * kept)) - 1)) << 32 | (offset as u128) << 96 | text.len() as u128)
+    let ahead = input.get(offset..offset.checked_add(INLINE_BYTES).filter(|_| offset < BUFFER_BYTES)?)?;
+    let (prefix, rest) = (digits::load(&ahead[..4]), digits::load(&ahead[4..]));
+    let [prefix_mask, rest_mask, offset_mask] = MASKS[text.len().min(INLINE_BYTES + 1)];
+    let second_half = rest & rest_mask | (offset as u64) << 32 & offset_mask;
+    Some(u128::from(second_half) << 64 | u128::from((prefix & prefix_mask) << 32 | text.len() as u64))
 }
 
 impl TextBuilder {
@@ -44,7 +56,10 @@ impl TextBuilder {
 
     #[inline(always)]
     pub fn push(&mut self, text: &str) {
-        let view = view_into(&self.buffers[0], text.as_bytes()).unwrap_or_else(|| self.copy(text));
+        let view = match view_into(&self.buffers[0], text.as_bytes()) {
+            Some(view) => view,
+            None => self.copy(text),
+        };
         self.views.push(view);
     }
 
@@ -93,7 +108,8 @@ pub struct ColumnBuilder {
 macro_rules! push_as {
     ($name:ident $(and $extend:ident $(<$life:lifetime>)? of $item:ty)?, $variant:ident, $type:ty) => {
         $(
-            #[inline(always)]
+            // A loop of its own keeps its values in registers.
+            #[inline(never)]
             pub fn $extend$(<$life>)?(&mut self, new: impl Iterator<Item = $item>) -> usize {
                 let Values::$variant(values) = &mut self.values else { unreachable!("the column has another layout") };
                 let mut count = 0;

@@ -22,24 +22,29 @@ pub fn pow10(exponent: u8) -> i128 {
 }
 
 /// The value, if it has at most `precision` digits.
-#[inline]
+#[inline(always)]
 pub fn fit(value: i128, precision: u8) -> Option<i128> {
     (value.unsigned_abs() < pow10(precision).unsigned_abs()).then_some(value)
 }
 
 /// A product that avoids the slow overflow check when both sides are small.
-#[inline]
+#[inline(always)]
 fn times(a: i128, b: i128) -> Option<i128> {
     match (i64::try_from(a), i64::try_from(b)) {
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
-        _ => a.checked_mul(b),
+        _ => {
+            std::hint::cold_path();
+            a.checked_mul(b)
+        }
     }
 }
 
-#[inline]
 fn divide_rounding(dividend: i128, divisor: i128) -> i128 {
     let (size, by) = (dividend.unsigned_abs(), divisor.unsigned_abs());
-    let rounded = ((size + by / 2) / by) as i128;
+    let rounded = match (u64::try_from(size + by / 2), u64::try_from(by)) {
+        (Ok(size), Ok(by)) => i128::from(size / by),
+        _ => ((size + by / 2) / by) as i128,
+    };
     if (dividend < 0) == (divisor < 0) { rounded } else { -rounded }
 }
 
@@ -53,23 +58,31 @@ fn wide_pow10(exponent: u8) -> Option<i256> {
     i256::from_i128(10).checked_pow(exponent.into())
 }
 
+#[cold]
 fn widen(value: i128, from: u8, to: u8) -> Option<i256> {
     i256::from_i128(value).checked_mul(wide_pow10(to - from)?)
 }
 
+#[cold]
 fn wide_rescale(value: i256, from: u8, to: u8) -> Option<i128> {
     wide_divide_rounding(value, wide_pow10(from - to)?)
 }
 
-#[inline]
+#[inline(always)]
 pub fn rescale(value: i128, from: u8, to: u8) -> Option<i128> {
-    if to >= from { times(value, pow10(to - from)) } else { Some(divide_rounding(value, pow10(from - to))) }
+    if to == from {
+        Some(value)
+    } else if to > from {
+        times(value, pow10(to - from))
+    } else {
+        Some(divide_rounding(value, pow10(from - to)))
+    }
 }
 
 /// An unscaled value with its scale.
 pub type Scaled = (i128, u8);
 
-#[inline]
+#[inline(always)]
 pub fn add((a, a_scale): Scaled, (b, b_scale): Scaled, scale: u8) -> Option<i128> {
     let exact = a_scale.max(b_scale);
     let narrow = || rescale(rescale(a, a_scale, exact)?.checked_add(rescale(b, b_scale, exact)?)?, exact, scale);
@@ -77,7 +90,7 @@ pub fn add((a, a_scale): Scaled, (b, b_scale): Scaled, scale: u8) -> Option<i128
 }
 
 /// `scale` is at most the sum of the two scales.
-#[inline]
+#[inline(always)]
 pub fn multiply((a, a_scale): Scaled, (b, b_scale): Scaled, scale: u8) -> Option<i128> {
     match times(a, b) {
         Some(product) if a_scale + b_scale == scale => Some(product),
@@ -101,7 +114,7 @@ pub fn remainder((a, a_scale): Scaled, (b, b_scale): Scaled) -> Option<i128> {
     narrow().or_else(|| widen(a, a_scale, exact)?.checked_rem(widen(b, b_scale, exact)?)?.to_i128())
 }
 
-#[inline]
+#[inline(always)]
 pub fn compare((a, a_scale): Scaled, (b, b_scale): Scaled) -> std::cmp::Ordering {
     let exact = a_scale.max(b_scale);
     match (rescale(a, a_scale, exact), rescale(b, b_scale, exact)) {

@@ -54,18 +54,27 @@ fn short_number(word: u64, length: usize) -> Option<i64> {
     Some(((fours & 0x0000_FFFF_0000_FFFF).wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
 }
 
+/// The eight bytes at an offset, or as many as there are.
+#[inline(always)]
+fn word_at(text: &[u8], start: usize) -> u64 {
+    #[cold]
+    fn near_the_end(text: &[u8], start: usize) -> u64 {
+        load(text.get(start..).unwrap_or_default())
+    }
+    match text.get(start..start + 8) {
+        Some(word) => load(word),
+        None => near_the_end(text, start),
+    }
+}
+
 /// From one to sixteen digits, with no sign. It is quickest where more text follows them.
 #[inline(always)]
 fn unsigned(text: &[u8], Range { start, end }: Range<usize>) -> Option<i64> {
-    let word = |start: usize| {
-        let rest = text.get(start..)?;
-        Some(rest.first_chunk().map_or_else(|| load(rest), |word| u64::from_le_bytes(*word)))
-    };
     match end.wrapping_sub(start) {
-        length @ 1..=8 => short_number(word(start)?, length),
-        length @ 9..=16 => {
-            Some(short_number(word(start)?, length - 8)? * 100_000_000 + short_number(word(end - 8)?, 8)?)
-        }
+        length @ 1..=8 => short_number(word_at(text, start), length),
+        length @ 9..=16 => Some(
+            short_number(word_at(text, start), length - 8)? * 100_000_000 + short_number(word_at(text, end - 8), 8)?,
+        ),
         _ => None,
     }
 }
@@ -80,10 +89,13 @@ fn split_sign(text: &[u8], part: Range<usize>) -> (bool, Range<usize>) {
 /// The integer in this part of `text`.
 #[inline(always)]
 pub fn integer(text: &[u8], part: Range<usize>) -> Option<i64> {
-    unsigned(text, part.clone()).or_else(|| match split_sign(text, part) {
-        (true, digits) => unsigned(text, digits).map(|value| -value),
+    if let Some(value) = unsigned(text, part.clone()) {
+        return Some(value);
+    }
+    match split_sign(text, part) {
+        (true, digits) => Some(-unsigned(text, digits)?),
         (false, _) => None,
-    })
+    }
 }
 
 /// The number in this part of `text`, in units of so many places. It must need no rounding.
@@ -104,12 +116,12 @@ pub fn decimal(text: &[u8], part: Range<usize>, scale: u8) -> Option<i128> {
 /// Reads `2024-01-31 09:30:00`, with a space or a `T`, and with up to eight digits of fraction.
 pub struct Timestamps {
     /// The last text up to its minutes, which the next is likely to share, and the seconds since 1970 of that.
-    minute: ([u8; 16], i64),
+    minute: (u128, i64),
 }
 
 impl Default for Timestamps {
     fn default() -> Self {
-        Timestamps { minute: (*b"1970-01-01 00:00", 0) }
+        Timestamps { minute: (u128::from_le_bytes(*b"1970-01-01 00:00"), 0) }
     }
 }
 
@@ -127,11 +139,12 @@ impl Timestamps {
     pub fn read(&mut self, text: &[u8]) -> Option<Moment> {
         const PATTERN: &[u8; 8] = b":00.0000";
         let (minute, rest) = text.split_first_chunk::<16>()?;
-        if *minute != self.minute.0 {
-            self.minute = (*minute, start_of_minute(minute)?);
+        if u128::from_le_bytes(*minute) != self.minute.0 {
+            self.minute = (u128::from_le_bytes(*minute), start_of_minute(minute)?);
         }
         let (word, last_nanos) = match rest.len() {
-            length @ (3 | 5..=7) => (load(rest) | u64::from_le_bytes(*PATTERN) >> (8 * length) << (8 * length), 0),
+            7 => (load(rest) | u64::from(b'0') << 56, 0),
+            length @ (3 | 5 | 6) => (load(rest) | u64::from_le_bytes(*PATTERN) >> (8 * length) << (8 * length), 0),
             8 => (load(rest), 0),
             length @ 9..=12 => {
                 (load(&rest[..8]), short_number(load(&rest[8..]), length - 8)? * POWERS_OF_TEN[13 - length])

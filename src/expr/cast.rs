@@ -99,10 +99,13 @@ impl Cast {
         convert: impl Fn(usize) -> Option<T>,
         failure: impl Fn(usize) -> Error,
     ) -> Result<ArrayRef> {
-        args.map_or_null(|row| match convert(row) {
-            None if !self.or_null => Err(failure(row)),
-            value => Ok(value),
-        })
+        args.map_or_null(
+            #[inline(always)]
+            |row| match convert(row) {
+                None if !self.or_null => Err(failure(row)),
+                value => Ok(value),
+            },
+        )
     }
 
     fn to_text(self, args: &Args, from: &TypeKind, to: &TypeKind) -> Result<ArrayRef> {
@@ -178,9 +181,12 @@ impl Cast {
             TypeKind::Boolean => args.test(|row| value(row) != 0),
             TypeKind::Float => args.map(|row| Ok(f64::from(decimal::to_float(value(row), scale) as f32))),
             TypeKind::Double => args.map(|row| Ok(decimal::to_float(value(row), scale))),
-            TypeKind::Decimal(precision, new_scale) => {
-                self.each(args, |row| decimal::fit(decimal::rescale(value(row), scale, new_scale)?, precision), failure)
-            }
+            TypeKind::Decimal(precision, new_scale) => self.each(
+                args,
+                #[inline(always)]
+                |row| decimal::fit(decimal::rescale(value(row), scale, new_scale)?, precision),
+                failure,
+            ),
             _ => {
                 let whole = |row| if scale == 0 { value(row) } else { value(row) / decimal::pow10(scale) };
                 self.each(args, |row| i64::try_from(whole(row)).ok().filter(|value| range.contains(value)), failure)

@@ -192,15 +192,24 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn map<T: Output>(&self, mut compute: impl FnMut(usize) -> Result<T>) -> Result<ArrayRef> {
-        self.map_or_null(|row| compute(row).map(Some))
+        self.map_or_null(
+            #[inline(always)]
+            |row| compute(row).map(Some),
+        )
     }
 
     /// `None` makes the row NULL.
     #[inline]
     pub fn map_or_null<T: Output>(&self, mut compute: impl FnMut(usize) -> Result<Option<T>>) -> Result<ArrayRef> {
         let mut values = vec![T::default(); self.rows];
-        let nulls =
-            self.for_each_row(|row, live| Ok(live && compute(row)?.map(|value| values[row] = value).is_some()))?;
+        let nulls = self.for_each_row(
+            #[inline(always)]
+            |row, live| {
+                let Some(value) = (if live { compute(row)? } else { None }) else { return Ok(false) };
+                values[row] = value;
+                Ok(true)
+            },
+        )?;
         Ok(T::column(values, nulls))
     }
 

@@ -19,18 +19,32 @@ pub fn push_common(
 ) -> usize {
     let bytes = text.as_bytes();
     match kind {
-        TypeKind::Char(_) | TypeKind::VarChar(_) => out.push_texts(cells.map_while(|cell| text.get(cell))),
-        TypeKind::BigInt => out.push_ints(cells.map_while(|cell| digits::integer(bytes, cell))),
-        TypeKind::Int => out.push_ints(
-            cells.map_while(|cell| digits::integer(bytes, cell).filter(|value| i32::try_from(*value).is_ok())),
-        ),
-        TypeKind::Double => out.push_floats(cells.map_while(|cell| parse::double(text.get(cell)?))),
-        TypeKind::Decimal(precision, scale) => {
-            out.push_decimals(cells.map_while(|cell| decimal::fit(digits::decimal(bytes, cell, *scale)?, *precision)))
-        }
+        TypeKind::Char(_) | TypeKind::VarChar(_) => out.push_texts(cells.map_while(
+            #[inline(always)]
+            move |cell| text.get(cell),
+        )),
+        TypeKind::BigInt => out.push_ints(cells.map_while(
+            #[inline(always)]
+            move |cell| digits::integer(bytes, cell),
+        )),
+        TypeKind::Int => out.push_ints(cells.map_while(
+            #[inline(always)]
+            move |cell| digits::integer(bytes, cell).filter(|value| i32::try_from(*value).is_ok()),
+        )),
+        TypeKind::Double => out.push_floats(cells.map_while(
+            #[inline(always)]
+            move |cell| parse::double(text.get(cell)?),
+        )),
+        TypeKind::Decimal(precision, scale) => out.push_decimals(cells.map_while(
+            #[inline(always)]
+            move |cell| decimal::fit(digits::decimal(bytes, cell, *scale)?, *precision),
+        )),
         &TypeKind::Timestamp(precision) => {
             let mut timestamps = digits::Timestamps::default();
-            out.push_ints(cells.map_while(|cell| timestamps.read(bytes.get(cell)?)?.to_ticks(precision)))
+            out.push_ints(cells.map_while(
+                #[inline(always)]
+                move |cell| timestamps.read(bytes.get(cell)?)?.to_ticks(precision),
+            ))
         }
         _ => 0,
     }

@@ -88,6 +88,8 @@ pub struct Decoded {
     pub batch: ChangeBatch,
     /// Where each row starts in the text.
     pub starts: Vec<u32>,
+    /// How many the text has, if the decoder came to count them.
+    pub line_feeds: Option<u64>,
     /// A last record that goes on past the text: where it starts, and the fault if nothing follows.
     pub unfinished: Option<(usize, Fault)>,
     pub tolerated: Tolerated,

@@ -121,7 +121,9 @@ impl Opening {
             true => Err(Fault { offset: last_line, error: record_too_long() }),
             false => self.decoder.decode_bytes(&bytes),
         };
-        Block { lines: count_lines(&bytes, self.line_end), line_end: self.line_end, bytes, decoded, origin: None }
+        let counted = decoded.as_ref().ok().and_then(|decoded| decoded.line_feeds).filter(|_| self.line_end == b'\n');
+        let lines = counted.unwrap_or_else(|| count_lines(&bytes, self.line_end));
+        Block { lines, line_end: self.line_end, bytes, decoded, origin: None }
     }
 }
 

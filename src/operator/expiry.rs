@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::plan::Ttl;
 
 #[derive(Clone, Copy, Default)]
@@ -16,7 +18,7 @@ pub struct Expiry {
     ttl: Ttl,
     entries: Vec<Entry>,
     /// Each number at most once, under a deadline that may since have moved on.
-    queue: BTreeMap<i64, Vec<u32>>,
+    queue: BTreeMap<i64, SmallVec<u32, 4>>,
 }
 
 impl Expiry {
@@ -34,8 +36,11 @@ impl Expiry {
     }
 
     /// A number's deadline may only move on.
+    #[inline]
     pub fn keep_until(&mut self, id: u32, deadline: i64) {
-        self.entries.resize(self.entries.len().max(id as usize + 1), Entry::default());
+        if self.entries.len() <= id as usize {
+            self.entries.resize(id as usize + 1, Entry::default());
+        }
         let before =
             std::mem::replace(&mut self.entries[id as usize], Entry { deadline: Some(deadline), is_queued: true });
         if !before.is_queued {

@@ -4,7 +4,7 @@ use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::DataType;
 
-use crate::data::{ChangeBatch, TypeKind, column};
+use crate::data::{ChangeBatch, TypeKind, column, lengthen};
 use crate::error::Result;
 use crate::function::aggregate::{Accumulator, AggregateCall, Changes, Retraction};
 
@@ -27,7 +27,7 @@ impl Groups {
 
     /// Makes room for groups below this number.
     pub fn grow(&mut self, end: usize) {
-        self.rows.resize(end.max(self.rows.len()), 0);
+        lengthen(&mut self.rows, end);
         self.accumulators.iter_mut().for_each(|accumulator| accumulator.grow(end));
     }
 

@@ -31,7 +31,7 @@ impl LateRows {
     }
 
     fn list(&mut self, arrival: Arrival) {
-        self.listed.extend(Some(arrival).filter(|_| self.cutoff.is_none_or(|cutoff| arrival.number < cutoff)));
+        self.listed.extend(self.cutoff.is_none_or(|cutoff| arrival.number < cutoff).then_some(arrival));
         if self.listed.len() == 2 * MOST_LISTED {
             self.listed = self.first();
             self.cutoff = self.listed.get(MOST_LISTED - 1).map(|last| last.number);

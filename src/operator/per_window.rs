@@ -41,7 +41,10 @@ impl PerWindow {
             let operator = match self.open.entry(end) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
-                    entry.insert(super::create(&self.head)?.ok_or_else(|| Error::internal("no operator"))?)
+                    let operator =
+                        entry.insert(super::create(&self.head)?.ok_or_else(|| Error::internal("no operator"))?);
+                    self.state_bytes += operator.state_bytes();
+                    operator
                 }
             };
             let before = operator.state_bytes();

@@ -3,13 +3,21 @@
 //! It holds every row until the end, or under a LIMIT only a few times as many as are wanted. Rows that tie stay
 //! in their order of arrival.
 
+use std::ops::Range;
+
 use arrow_row::Rows;
 use arrow_schema::SortOptions;
 
 use super::{END_OF_INPUT, Emit, Operator};
-use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, TypeKind};
+use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowCodec, TypeKind, digits};
 use crate::error::Result;
 use crate::plan::SortKey;
+
+/// Up to eight bytes of a key as the upper end of a number, which compares as they do.
+#[inline(always)]
+pub fn key_part(key: &[u8], part: Range<usize>) -> u64 {
+    digits::load(&key[part.start.min(key.len())..part.end.min(key.len())]).swap_bytes()
+}
 
 /// Makes bytes of rows that compare as ORDER BY does.
 pub struct SortKeys {
@@ -36,13 +44,25 @@ impl SortKeys {
     /// The positions of the rows in order, with ties as they stand, and each row's key.
     pub fn sort(&self, batch: &ChangeBatch) -> Result<(Vec<u32>, Rows)> {
         let keys = self.pack(batch)?;
-        // Most comparisons are settled by the start of the key, which is kept beside the position.
-        let start = |key: &[u8]| u128::from_be_bytes(std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)));
-        let mut order: Vec<(u128, u32)> = keys.iter().map(|key| start(key.data())).zip(0..).collect();
-        order.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (keys.row(a.1 as usize), a.1).cmp(&(keys.row(b.1 as usize), b.1)))
-        });
-        Ok((order.into_iter().map(|(_, row)| row).collect(), keys))
+        // Each number has twelve bytes of a key above the row's position. Rows that tie on those go on to the next.
+        let mut order: Vec<u128> = (0..batch.rows as u128).collect();
+        let mut unsorted = vec![(0..batch.rows, 0)];
+        while let Some((rows, depth)) = unsorted.pop() {
+            let mut longest = 0;
+            for entry in &mut order[rows.clone()] {
+                let key = keys.row(*entry as u32 as usize).data();
+                let [high, low] = [depth..depth + 8, depth + 8..depth + 12].map(|part| key_part(key, part));
+                *entry = u128::from(high) << 64 | u128::from(low | u64::from(*entry as u32));
+                longest = longest.max(key.len());
+            }
+            order[rows.clone()].sort_unstable();
+            let mut start = rows.start;
+            for tied in order[rows].chunk_by(|a, b| a >> 32 == b >> 32).take_while(|_| longest > depth + 12) {
+                unsorted.extend((tied.len() > 1).then_some((start..start + tied.len(), depth + 12)));
+                start += tied.len();
+            }
+        }
+        Ok((order.into_iter().map(|entry| entry as u32).collect(), keys))
     }
 }
 

@@ -53,7 +53,15 @@ pub fn run_steps(steps: &[Step], batch: ChangeBatch, context: &mut StepContext, 
         Step::Unnest { outer } => {
             return row_steps::unnest(batch, *outer, &mut |part| run_steps(rest, part, context, emit));
         }
-        Step::Expand(copies) => return expand(copies, &batch, now, &mut |part| run_steps(rest, part, context, emit)),
+        // A late row's copies must come together to be counted as one.
+        Step::Expand { copies, in_order: false } if batch.arrivals.is_none() => {
+            return copies.iter().try_for_each(|copy| {
+                run_steps(rest, ChangeBatch { columns: evaluate(copy, &batch, now)?, ..batch.clone() }, context, emit)
+            });
+        }
+        Step::Expand { copies, .. } => {
+            return expand(copies, &batch, now, &mut |part| run_steps(rest, part, context, emit));
+        }
         Step::Window { windows, time } => {
             return window_steps::assign_windows(windows, *time, &batch, &mut |part| {
                 run_steps(rest, part, context, emit)

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::groups::Groups;
-use super::ids::Ids;
+use super::ids::{Ids, NONE};
 use super::key_table::KeyTable;
 use super::{Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, column};
@@ -19,13 +20,28 @@ use crate::expr::kinds_of;
 use crate::function::aggregate::Retraction;
 use crate::plan::{Aggregate, Pane, Windows};
 
-/// The group of each key in a pane or a window.
+/// Among how many panes the rows of a stream that is nearly in order go to and fro.
+const NEAR_PANES: usize = 4;
+
+/// The group of each key in a pane.
 #[derive(Default)]
 struct Members {
     /// Keys and their groups, in order of arrival.
     list: Vec<(u32, u32)>,
     group_of: HashMap<u32, u32>,
 }
+
+#[derive(Clone, Copy)]
+struct OfKey {
+    /// How many groups it has in panes.
+    uses: u32,
+    /// The group of its last row while that lasts, or [`NONE`], and the pane that the row was in.
+    recent: (u32, Pane),
+    /// While a window is merged, its group there, or [`NONE`].
+    merged: u32,
+}
+
+const NEW_KEY: OfKey = OfKey { uses: 0, recent: (NONE, Pane { first: 0, last: 0 }), merged: NONE };
 
 /// Closed windows, gathered so that many small ones make one batch.
 struct Output {
@@ -38,8 +54,7 @@ pub struct WindowAggregate {
     windows: Arc<Windows>,
     key_count: usize,
     keys: KeyTable,
-    /// How many groups each key has.
-    key_uses: Vec<u32>,
+    by_key: Vec<OfKey>,
     /// Keys that have no group any more, but may still be in the output.
     unused_keys: Vec<u32>,
     group_ids: Ids,
@@ -58,10 +73,10 @@ impl Output {
 
 impl Members {
     #[inline]
-    fn group(&mut self, key: u32, ids: &mut Ids, key_uses: &mut [u32]) -> u32 {
+    fn group(&mut self, key: u32, ids: &mut Ids, by_key: &mut [OfKey]) -> u32 {
         *self.group_of.entry(key).or_insert_with(|| {
             let group = ids.take();
-            key_uses[key as usize] += 1;
+            by_key[key as usize].uses += 1;
             self.list.push((key, group));
             group
         })
@@ -75,7 +90,7 @@ impl WindowAggregate {
             windows,
             key_count: aggregate.keys.len(),
             keys: KeyTable::new(&kinds_of(&aggregate.keys))?,
-            key_uses: Vec::new(),
+            by_key: Vec::new(),
             unused_keys: Vec::new(),
             group_ids: Ids::default(),
             output: Output::new(&groups),
@@ -85,17 +100,40 @@ impl WindowAggregate {
     }
 
     fn merge(&mut self, from: &Members, into: &mut Members) -> Result<()> {
-        let pair = |(key, group): &(u32, u32)| (*group, into.group(*key, &mut self.group_ids, &mut self.key_uses));
+        let pair = |(key, group): &(u32, u32)| (*group, into.group(*key, &mut self.group_ids, &mut self.by_key));
         let pairs: Vec<(u32, u32)> = from.list.iter().map(pair).collect();
         self.groups.grow(self.group_ids.end());
         self.groups.merge(&pairs)
     }
 
+    /// Each key of these panes, with a new group that has all its rows.
+    fn merge_window(&mut self, panes: &[(Pane, Members)]) -> Result<Vec<(u32, u32)>> {
+        let mut window = Vec::new();
+        for (_, members) in panes {
+            let pair = |(key, group): &(u32, u32)| {
+                let merged = &mut self.by_key[*key as usize].merged;
+                if *merged == NONE {
+                    *merged = self.group_ids.take();
+                    window.push((*key, *merged));
+                }
+                (*group, *merged)
+            };
+            let pairs: Vec<(u32, u32)> = members.list.iter().map(pair).collect();
+            self.groups.grow(self.group_ids.end());
+            self.groups.merge(&pairs)?;
+        }
+        Ok(window)
+    }
+
     fn free(&mut self, members: Members) {
         for (key, group) in &members.list {
             self.group_ids.give_back(*group);
-            self.key_uses[*key as usize] -= 1;
-            if self.key_uses[*key as usize] == 0 {
+            let of_key = &mut self.by_key[*key as usize];
+            of_key.uses -= 1;
+            if of_key.recent.0 == *group {
+                of_key.recent.0 = NONE;
+            }
+            if of_key.uses == 0 {
                 self.unused_keys.push(*key);
             }
         }
@@ -109,12 +147,14 @@ impl WindowAggregate {
             panes.push(entry.remove_entry());
         }
         if let [(_, only)] = &panes[..] {
-            self.output(end, only, emit)?;
+            self.output(end, &only.list, emit)?;
         } else {
-            let mut window = Members::default();
-            panes.iter().try_for_each(|(_, members)| self.merge(members, &mut window))?;
+            let window = self.merge_window(&panes)?;
             self.output(end, &window, emit)?;
-            self.free(window);
+            window.iter().for_each(|(key, _)| self.by_key[*key as usize].merged = NONE);
+            let groups: Vec<u32> = window.into_iter().map(|(_, group)| group).collect();
+            groups.iter().for_each(|group| self.group_ids.give_back(*group));
+            self.groups.clear(&groups);
         }
         for (pane, mut members) in panes {
             let Some(rest) = self.windows.after(pane, end) else {
@@ -131,8 +171,8 @@ impl WindowAggregate {
         Ok(())
     }
 
-    fn output(&mut self, end: i64, members: &Members, emit: Emit) -> Result<()> {
-        for members in members.list.chunks(MAX_BATCH_ROWS) {
+    fn output(&mut self, end: i64, members: &[(u32, u32)], emit: Emit) -> Result<()> {
+        for members in members.chunks(MAX_BATCH_ROWS) {
             let (keys, groups): (Vec<u32>, Vec<u32>) =
                 members.iter().filter(|(_, group)| self.groups.rows[*group as usize] > 0).copied().unzip();
             let output = &mut self.output;
@@ -164,16 +204,29 @@ impl Operator for WindowAggregate {
     fn process(&mut self, batch: ChangeBatch, _: i64, _: Emit) -> Result<()> {
         // Each row's key is replaced by its group.
         let mut groups = self.keys.intern(&batch.columns[..self.key_count], batch.rows)?;
-        self.key_uses.resize(self.keys.end(), 0);
+        self.by_key.resize(self.keys.end(), NEW_KEY);
         let [firsts, lasts] = [2, 1].map(|back| column::ints(&batch.columns[batch.columns.len() - back]));
         let pane_at = |row: usize| Pane { first: firsts[row], last: lasts[row] };
-        let mut row = 0;
-        while row < batch.rows {
-            let pane = pane_at(row);
+        // The rows that are not in the pane of their key's last row are looked up pane by pane.
+        let mut others: Vec<(Pane, SmallVec<u32, 4>)> = Vec::new();
+        for (row, group) in groups.iter_mut().enumerate() {
+            let ((recent, recent_pane), pane) = (self.by_key[*group as usize].recent, pane_at(row));
+            if recent != NONE && recent_pane == pane {
+                *group = recent;
+                continue;
+            }
+            match others.iter_mut().rev().take(NEAR_PANES).find(|(other, _)| *other == pane) {
+                Some((_, rows)) => rows.push(row as u32),
+                None => others.push((pane, [row as u32].into())),
+            }
+        }
+        for (pane, rows) in others {
             let members = self.panes.entry(pane).or_default();
-            while row < batch.rows && pane_at(row) == pane {
-                groups[row] = members.group(groups[row], &mut self.group_ids, &mut self.key_uses);
-                row += 1;
+            members.group_of.reserve(if members.list.is_empty() { rows.len().min(self.by_key.len()) } else { 0 });
+            for row in rows {
+                let key = groups[row as usize];
+                groups[row as usize] = members.group(key, &mut self.group_ids, &mut self.by_key);
+                self.by_key[key as usize].recent = (groups[row as usize], pane);
             }
         }
         self.groups.grow(self.group_ids.end());

@@ -17,9 +17,9 @@ pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit:
         rows.clear();
         emit(part)
     };
-    let (mut rows, mut bounds) = Default::default();
+    let ((mut rows, mut bounds), mut panes) = (Default::default(), windows.panes());
     for (row, time) in column::ints(&batch.columns[time]).iter().enumerate() {
-        let Some(pane) = windows.pane_of(*time) else { continue };
+        let Some(pane) = panes(*time) else { continue };
         for end in (pane.first..=pane.last).step_by(windows.step as usize) {
             if Vec::len(&rows) == MAX_BATCH_ROWS {
                 flush(&mut rows, &mut bounds)?;
@@ -45,9 +45,10 @@ pub fn assign_panes(
     let mut dropped = false;
     // The last watermark that was looked at, and the point up to which it closes windows.
     let mut closed = (NO_WATERMARK, i64::MIN);
+    let mut panes = windows.panes();
     for (row, value) in column::ints(&placing).iter().enumerate() {
         let mut pane = match by_time {
-            true => windows.pane_of(*value),
+            true => panes(*value),
             false => Some(windows.position(Moment::from_millis(*value))).map(|end| Pane { first: end, last: end }),
         };
         if let (Some(whole), Some(arrival)) = (pane, arrivals.as_ref().map(|arrivals| arrivals[row])) {

@@ -31,7 +31,7 @@ pub fn key_of(condition: &Expr, width: usize, span: &Span) -> Option<Key> {
     // Equal values must have equal bytes, so decimals need one scale.
     if let (TypeKind::Decimal(p, s), TypeKind::Decimal(q, t)) = (&left.ty.kind, &right.ty.kind) {
         let (digits, scale) = ((p - s).max(q - t), *s.max(t));
-        let common = Some(TypeKind::Decimal(digits + scale, scale)).filter(|_| digits + scale <= MAX_PRECISION)?;
+        let common = (digits + scale <= MAX_PRECISION).then_some(TypeKind::Decimal(digits + scale, scale))?;
         let [left, right] = sides.map(|side| side.cast(&common, Zone::UTC, span).ok());
         sides = [left?, right?];
     }

@@ -149,7 +149,7 @@ fn step_name(step: &Step) -> &'static str {
     match step {
         Step::Project(_) => "Project",
         Step::Filter(_) => "Filter",
-        Step::Expand(_) => "Expand",
+        Step::Expand { .. } => "Expand",
         Step::Unnest { .. } => "Unnest",
         Step::Window { .. } | Step::Panes { .. } => "Assign windows",
         Step::Deadlines { .. } => "Set deadlines",

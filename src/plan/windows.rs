@@ -66,8 +66,11 @@ impl Windows {
     }
 
     /// Where a stored time falls.
-    #[inline]
+    #[inline(always)]
     pub fn position_of(&self, stored: i64) -> i64 {
+        if matches!(self.time, TypeKind::Timestamp(..=3)) && !self.in_months {
+            return stored - self.offset;
+        }
         self.position(self.zone.wall_clock(Moment::from_stored(stored, &self.time)))
     }
 
@@ -78,15 +81,29 @@ impl Windows {
         if self.in_months { Moment::from_months(position).map_or(0, Moment::millis) } else { position }
     }
 
-    /// The windows that a stored time falls in. A HOP with gaps may have none, and sessions are not known by it.
-    #[inline]
-    pub fn pane_of(&self, stored: i64) -> Option<Pane> {
-        let at = self.position_of(stored);
-        let stepped = at - at.rem_euclid(self.step);
+    /// Gives the windows that a stored time falls in. A HOP with gaps may have none, and sessions are not known by it.
+    #[inline(always)]
+    pub fn panes(&self) -> impl FnMut(i64) -> Option<Pane> {
+        // Times mostly lie within a step or two of one another, and then need no division.
+        let (mut base, odd_part) = (0_i64, self.size.checked_rem(self.step).unwrap_or(0));
+        #[inline(always)]
+        move |stored| {
+            let at = self.position_of(stored);
+            if at.wrapping_sub(base) as u64 >= 2 * self.step as u64 {
+                base = at - at.rem_euclid(self.step) - self.step;
+            }
+            self.pane_at(at, base + if at - base < self.step { 0 } else { self.step }, odd_part)
+        }
+    }
+
+    /// `stepped` is the last multiple of the step up to `at`, and `odd_part` what the step leaves of the size.
+    #[inline(always)]
+    fn pane_at(&self, at: i64, stepped: i64, odd_part: i64) -> Option<Pane> {
         match self.kind {
             WindowKind::Tumble => Some(Pane { first: stepped + self.size, last: stepped + self.size }),
             WindowKind::Hop => {
-                self.after(Pane { first: stepped + self.size % self.step, last: stepped + self.size }, at)
+                let first = stepped + odd_part + if at < stepped + odd_part { 0 } else { self.step };
+                (at < stepped + self.size).then_some(Pane { first, last: stepped + self.size })
             }
             WindowKind::Session => None,
             WindowKind::Cumulate => {

@@ -234,7 +234,7 @@ pub fn rewrite(text: &str, dialect: Dialect, width: usize, rules: Raggedness, to
         }
     }
     Rewritten {
-        grid: Grid { text: out.into(), starts, width, quote: dialect.quote, origins: Some(origins) },
+        grid: Grid { text: out.into(), starts, width, quote: dialect.quote, origins: Some(origins), line_feeds: None },
         unfinished,
         fault,
     }

@@ -164,8 +164,7 @@ impl Decoder for CsvDecoder {
             return Err(first.clone());
         }
         let batch = ChangeBatch::inserts(columns.into_iter().flatten().collect(), grid.rows());
-        let starts = (0..batch.rows).map(|row| grid.origin(row, 0)).collect();
-        Ok(Decoded { batch, starts, unfinished, tolerated })
+        Ok(Decoded { batch, starts: grid.row_origins(), line_feeds: grid.line_feeds, unfinished, tolerated })
     }
 }
 
@@ -216,6 +215,7 @@ mod tests {
                 let simple = fast.simple_cells(row, column).next().map(|cell| text[cell].to_owned());
                 assert_eq!(simple, Some(cells(&fast).remove(2 * row + column).0).filter(|text| !text.contains('"')));
             }
+            assert_eq!(fast.line_feeds, Some(text.matches('\n').count() as u64), "{text:?}");
             let records = ::csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).into_records();
             let expected: Vec<String> =
                 records.flat_map(|record| record.unwrap().iter().map(String::from).collect::<Vec<_>>()).collect();

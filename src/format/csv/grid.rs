@@ -15,6 +15,8 @@ pub struct Grid<'a> {
     pub quote: Option<u8>,
     /// Where each cell was in the input, if `text` is not the input itself.
     pub origins: Option<Vec<u32>>,
+    /// How many the input has, if they were counted.
+    pub line_feeds: Option<u64>,
 }
 
 pub struct Cell<'a> {
@@ -23,6 +25,17 @@ pub struct Cell<'a> {
 }
 
 impl Grid<'_> {
+    /// Where each row was in the input.
+    pub fn row_origins(&self) -> Vec<u32> {
+        self.origins
+            .as_ref()
+            .unwrap_or(&self.starts)
+            .chunks_exact(self.width)
+            .take(self.rows())
+            .map(|row| row[0])
+            .collect()
+    }
+
     pub fn rows(&self) -> usize {
         (self.starts.len() - 1) / self.width
     }
@@ -37,15 +50,18 @@ impl Grid<'_> {
     pub fn simple_cells(&self, row: usize, column: usize) -> impl Iterator<Item = Range<usize>> {
         let (text, is_last, quote) = (self.text.as_bytes(), column + 1 == self.width, self.quote.unwrap_or(0xFF));
         let (starts, width, mut index) = (&self.starts[..], self.width, row * self.width + column);
-        std::iter::from_fn(move || {
-            let [start, next] = starts.get(index..)?.first_chunk()?.map(|at| at as usize);
-            index += width;
-            let end = next - 1 - usize::from(is_last && next - 1 > start && text.get(next - 2) == Some(&b'\r'));
-            if text.get(start) != Some(&quote) {
-                return Some(start..end);
-            }
-            memchr::memchr(quote, text.get(start + 1..end - 1)?).is_none().then_some(start + 1..end - 1)
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let (next, start) = (*starts.get(index + 1)? as usize, starts[index] as usize);
+                index += width;
+                let end = next - 1 - usize::from(is_last && next - 1 > start && text.get(next - 2) == Some(&b'\r'));
+                if text.get(start) != Some(&quote) {
+                    return Some(start..end);
+                }
+                memchr::memchr(quote, text.get(start + 1..end - 1)?).is_none().then_some(start + 1..end - 1)
+            },
+        )
     }
 
     /// `scratch` holds the text of a cell that has quotes inside it.

@@ -42,11 +42,13 @@ fn scan_with<S: Simd>(simd: S, text: &str, dialect: Dialect, width: usize) -> Op
     let (blocks, rest) = text.as_bytes().as_chunks::<BLOCK>();
     let mut last = [0xFE; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
-    if !text.is_empty() && !text.ends_with('\n') {
+    let lacks_line_end = !text.is_empty() && !text.ends_with('\n');
+    if lacks_line_end {
         last[rest.len()] = b'\n';
     }
 
-    let (mut starts, mut found, mut lines) = (vec![0_u32; text.len() / 16 + 2 * BLOCK], 1, 0);
+    let (mut starts, mut lines, mut quoted_lines) = (Vec::with_capacity(text.len() / 16 + BLOCK), 0, 0);
+    starts.push(0);
     let (mut carry, mut irregular) = (Carry { quoted: 0, may_open: 1, closed: 0, carriage_return: 0 }, 0);
     for number in 0..=blocks.len() {
         let block = u8x64::from_slice(simd, blocks.get(number).unwrap_or(&last));
@@ -56,6 +58,7 @@ fn scan_with<S: Simd>(simd: S, text: &str, dialect: Dialect, width: usize) -> Op
         if (quotes | returns).any_true() || carry.quoted | carry.closed | carry.carriage_return != 0 {
             let quotes = quotes.to_bitmask();
             let quoted = running_parity(quotes) ^ carry.quoted;
+            quoted_lines += (line_ends & quoted).count_ones() as usize;
             (ends, line_ends) = (ends & !quoted, line_ends & !quoted);
 
             // A quote opens only at the start of a cell and closes only at its end, unless it is doubled.
@@ -73,28 +76,27 @@ fn scan_with<S: Simd>(simd: S, text: &str, dialect: Dialect, width: usize) -> Op
             carry.may_open = ends >> 63;
         }
 
-        if starts.len() < found + BLOCK {
-            starts.resize(2 * starts.len(), 0);
-        }
         // Eight at a time, whether or not there are that many: a loop over the bits would be mispredicted.
-        let (base, count) = ((number * BLOCK + 1) as u32, ends.count_ones() as usize);
-        for slots in starts[found..found + BLOCK].as_chunks_mut::<8>().0 {
-            for slot in slots {
-                *slot = base + ends.trailing_zeros();
+        let (base, found) = ((number * BLOCK + 1) as u32, starts.len() + ends.count_ones() as usize);
+        loop {
+            let mut slots = [base; 8];
+            for slot in &mut slots {
+                *slot += ends.trailing_zeros();
                 ends &= ends.wrapping_sub(1);
             }
+            starts.extend_from_slice(&slots);
             if ends == 0 {
                 break;
             }
         }
-        found += count;
+        starts.truncate(found);
         lines += line_ends.count_ones() as usize;
     }
-    starts.truncate(found);
 
+    let line_feeds = Some((lines + quoted_lines).saturating_sub(lacks_line_end.into()) as u64);
     let ends_line = |next: &u32| text.as_bytes().get(*next as usize - 1).is_none_or(|byte| *byte == b'\n');
     let regular = irregular | carry.quoted == 0
-        && found - 1 == lines * width
+        && starts.len() - 1 == lines * width
         && starts.iter().step_by(width).skip(1).all(ends_line);
-    regular.then(|| Grid { text: text.into(), starts, width, quote: dialect.quote, origins: None })
+    regular.then(|| Grid { text: text.into(), starts, width, quote: dialect.quote, origins: None, line_feeds })
 }

@@ -208,6 +208,6 @@ impl<R: Records> Decoder for JsonDecoder<R> {
         let Rows { builders, starts, kinds, .. } = rows;
         let mut batch = ChangeBatch::inserts(builders.into_iter().map(ColumnBuilder::finish).collect(), starts.len());
         batch.kinds = (!kinds.is_empty()).then_some(kinds);
-        Ok(Decoded { batch, starts, unfinished, tolerated })
+        Ok(Decoded { batch, starts, line_feeds: None, unfinished, tolerated })
     }
 }

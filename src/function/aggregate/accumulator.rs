@@ -6,10 +6,8 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::item::Item;
-use crate::data::{ColumnBuilder, RowKind, TypeKind};
+use crate::data::{ColumnBuilder, RowKind, TypeKind, lengthen};
 use crate::error::{Result, Span};
-
-const MOST_SPARE_BYTES: usize = 64 << 20;
 
 /// An aggregate, written for one group. A state from which every value was retracted must equal a new one.
 pub trait Fold: Send + Sized + 'static {
@@ -79,11 +77,7 @@ struct States<F: Fold> {
 
 impl<F: Fold> Accumulate for States<F> {
     fn grow(&mut self, groups: usize) {
-        // Room that is not used costs nothing, but each move has the system clear new pages.
-        if groups > self.states.capacity() {
-            self.states.reserve((8 * groups).min(MOST_SPARE_BYTES / size_of::<F::State>().max(1)));
-        }
-        self.states.resize_with(groups.max(self.states.len()), Default::default);
+        lengthen(&mut self.states, groups);
     }
 
     fn apply(&mut self, changes: Changes, mut running: Option<Running>) -> Result<()> {

@@ -146,12 +146,14 @@ impl<S: Set> Accumulate for Distinct<S> {
 
     fn apply(&mut self, changes: Changes, running: Option<Running>) -> Result<()> {
         let (item, nulls) = (S::Item::reader(changes.values), changes.values.nulls());
-        let counted = BooleanBuffer::collect_bool(changes.groups.len(), |row| {
-            changes.counted.is_none_or(|counted| counted.value(row)) && {
-                let value = nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| item(row));
-                self.groups[changes.groups[row] as usize].change(value, changes.weight(row))
-            }
-        });
+        let (rows, all) = (changes.groups.len(), BooleanBuffer::new_set(changes.groups.len()));
+        let mut counted = vec![0_u64; rows.div_ceil(64)];
+        for row in changes.counted.unwrap_or(&all).set_indices() {
+            let value = nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| item(row));
+            let counts = self.groups[changes.groups[row] as usize].change(value, changes.weight(row));
+            counted[row / 64] |= u64::from(counts) << (row % 64);
+        }
+        let counted = BooleanBuffer::new(counted.into(), 0, rows);
         self.inner.apply(Changes { counted: Some(&counted), ..changes }, running)
     }
 

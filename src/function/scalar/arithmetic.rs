@@ -157,10 +157,13 @@ fn operator(
     match *site.result {
         TypeKind::Decimal(precision, scale) => kernel(move |args| {
             let (a, b) = (args.decimals(0), args.decimals(1));
-            args.map(|row| {
-                let result = of_decimals((a(row), a_scale), (b(row), b_scale), scale);
-                result.and_then(|result| decimal::fit(result, precision)).ok_or_else(|| failure(b(row) == 0))
-            })
+            args.map(
+                #[inline(always)]
+                |row| {
+                    let result = of_decimals((a(row), a_scale), (b(row), b_scale), scale);
+                    result.and_then(|result| decimal::fit(result, precision)).ok_or_else(|| failure(b(row) == 0))
+                },
+            )
         }),
         TypeKind::Float | TypeKind::Double => {
             let round = rounding_of(site.result);
@@ -171,9 +174,12 @@ fn operator(
         }
         _ => kernel(move |args| {
             let (a, b) = (args.ints(0), args.ints(1));
-            args.map(|row| {
-                of_ints(a(row), b(row)).filter(|result| range.contains(result)).ok_or_else(|| failure(b(row) == 0))
-            })
+            args.map(
+                #[inline(always)]
+                |row| {
+                    of_ints(a(row), b(row)).filter(|result| range.contains(result)).ok_or_else(|| failure(b(row) == 0))
+                },
+            )
         }),
     }
 }

@@ -156,7 +156,15 @@ pub fn pieces<'t>(text: &'t str, separator: &str) -> impl Iterator<Item = &'t st
 
 fn piece<'t>(text: &'t str, separator: &str, index: i64) -> Option<&'t str> {
     let index = usize::try_from(index).ok().filter(|_| !text.is_empty())?;
-    if separator.is_empty() { text.split(char::is_whitespace).nth(index) } else { pieces(text, separator).nth(index) }
+    match separator.as_bytes() {
+        [] => text.split(char::is_whitespace).nth(index),
+        // In a short text, a search for each separator costs more than a look at each byte.
+        [byte] if text.len() <= 128 => {
+            let piece = text.as_bytes().split(|other| other == byte).nth(index)?;
+            text.get(piece.as_ptr().addr() - text.as_ptr().addr()..)?.get(..piece.len())
+        }
+        _ => pieces(text, separator).nth(index),
+    }
 }
 
 /// The position of the `nth` occurrence, or 0. Occurrences may overlap.

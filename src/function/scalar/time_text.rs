@@ -162,8 +162,19 @@ fn format_time(site: &Site) -> Result<Kernel> {
     })?;
     kernel(move |args| {
         let (time, mut pattern) = (args.ints(0), patterns.reader(args));
+        // Rows that are close in time often get the same text, if they have the same pattern.
+        let grain = if args.operands[1].constant && !args.is_null(1, 0) { pattern.at(0)?.grain() } else { None };
+        let mut last = (None, String::new());
         args.map_texts(|row, out| {
-            pattern.at(row)?.write(Moment::from_stored(time(row), &kind), zone, out);
+            let instant = Moment::from_stored(time(row), &kind);
+            let wall = zone.wall_clock(instant).seconds;
+            let reading = grain.map(|grain| (wall.div_euclid(grain), wall - instant.seconds));
+            if reading.is_none() || reading != last.0 {
+                last.1.clear();
+                last.0 = reading;
+                pattern.at(row)?.write(instant, zone, &mut last.1);
+            }
+            out.push_str(&last.1);
             Ok(true)
         })
     })

@@ -36,6 +36,8 @@ struct History {
     is_unsorted: bool,
     /// How many at the front are freed. They are taken out when they are half of all.
     freed: usize,
+    /// How many of the others the last row to look was after.
+    hint: usize,
     /// For each file, the latest time that it has had.
     newest: SmallVec<(u32, Moment), 1>,
 }
@@ -47,6 +49,22 @@ impl History {
             self.versions[self.freed..].sort_by_key(|version| version.time);
         }
         &self.versions[self.freed..]
+    }
+
+    /// The versions up to a time, and those after it.
+    #[inline(always)]
+    fn split_at(&mut self, time: Moment) -> (&[Version], &[Version]) {
+        let (start, versions) = (self.hint.saturating_sub(2), self.sorted());
+        let is_earlier = |version: &Version| {
+            (version.time.seconds < time.seconds)
+                | (version.time.seconds == time.seconds) & (version.time.nanos <= time.nanos)
+        };
+        let near = versions.get(start..start + 4).map(|near| near.iter().filter(|version| is_earlier(version)).count());
+        self.hint = match near {
+            Some(count @ 1..4) => start + count,
+            _ => versions.partition_point(is_earlier),
+        };
+        self.versions[self.freed..].split_at(self.hint)
     }
 
     /// Whether the file has had no later row.
@@ -105,7 +123,7 @@ impl Versions {
             self.expiry.written(keys[row], now);
             let counts = kind != RowKind::UpdateBefore
                 && (!self.only_newer || history.is_newest(batch.arrival(row).origin, time));
-            let id = Some(ids[row]).filter(|_| counts && !kind.retracts());
+            let id = (counts && !kind.retracts()).then_some(ids[row]);
             if id.is_none() {
                 self.rows.release(ids[row]);
             } else if batch.arrival(row).watermark > time.millis() {
@@ -130,8 +148,7 @@ impl Versions {
     #[inline]
     pub fn at(&mut self, key: u32, time: Moment, release: i64, now: i64) -> Found {
         self.expiry.written(key, now);
-        let versions = self.histories[key as usize].sorted();
-        let (earlier, later) = versions.split_at(versions.partition_point(|version| version.time <= time));
+        let (earlier, later) = self.histories[key as usize].split_at(time);
         let mut replacing = later.iter().take_while(|version| version.time.millis() < release);
         if let Some(replacing) = replacing.find(|version| version.release < release) {
             return Found::Replaced(replacing.release);
@@ -162,7 +179,7 @@ impl Versions {
             let passed = &versions[..versions.partition_point(|version| version.time.millis() <= watermark)];
             let replaced = passed.iter().rposition(|version| version.release <= watermark).unwrap_or(0);
             passed[..replaced].iter().filter_map(|version| version.row).for_each(|row| self.rows.release(row));
-            history.freed += replaced;
+            (history.freed, history.hint) = (history.freed + replaced, history.hint.saturating_sub(replaced));
             if 2 * history.freed >= history.versions.len() {
                 history.versions.drain(..std::mem::take(&mut history.freed));
             }

@@ -7,7 +7,7 @@ use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use crate::data::{Layout, TypeKind};
+use crate::data::{Layout, TypeKind, lengthen};
 use crate::operator::ids::NONE;
 
 pub trait Numbers: Send {
@@ -38,7 +38,7 @@ struct Column<T: ArrowPrimitiveType> {
 
 impl<T: ArrowPrimitiveType> Numbers for Column<T> {
     fn put(&mut self, array: &ArrayRef, ids: &[u32], end: usize) {
-        self.values.resize(end, T::Native::default());
+        lengthen(&mut self.values, end);
         let values = &mut self.values[..];
         ids.iter().zip(array.as_primitive::<T>().values()).for_each(|(id, value)| values[*id as usize] = *value);
         if array.null_count() > 0 || !self.is_null.is_empty() {

@@ -5,7 +5,7 @@
 
 use arrow_array::{Array, ArrayRef, new_null_array};
 
-use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind};
+use crate::data::{ChangeBatch, MAX_BATCH_ROWS, TypeKind, lengthen};
 use crate::error::Result;
 use crate::operator::ids::{Ids, store};
 
@@ -61,7 +61,7 @@ impl Segments {
         if self.stored > 2 * self.held + self.places.len() / 8 + MAX_BATCH_ROWS {
             self.merge()?;
         }
-        self.places.resize(end, NULLS);
+        lengthen(&mut self.places, end);
         self.put(batch, ids);
         Ok(())
     }

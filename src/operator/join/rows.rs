@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use smallvec::SmallVec;
 
-use crate::data::{ChangeBatch, RowCodec, TypeKind};
+use crate::data::{ChangeBatch, RowCodec, TypeKind, lengthen};
 use crate::error::Result;
 use crate::operator::held_rows::HeldRows;
 use crate::operator::ids::NONE;
@@ -69,14 +69,14 @@ impl Rows {
     pub fn apply(&mut self, batch: &ChangeBatch, keys: &[u32]) -> Result<Vec<u32>> {
         let added = (0..batch.rows as u32).filter(|row| !batch.kind(*row as usize).retracts()).collect();
         let new = self.columns.add(&ChangeBatch::inserts(batch.columns.clone(), batch.rows).subset(added)?)?;
-        self.rows.resize(self.columns.end(), Row::default());
+        lengthen(&mut self.rows, self.columns.end());
         self.first.resize(keys.iter().map(|key| *key as usize + 1).fold(self.first.len(), usize::max), NONE);
         let Some(mut contents) = self.contents.take() else {
             new.iter().zip(keys).for_each(|(id, key)| self.link(*id, *key));
             return Ok(new);
         };
         let Contents { codec, hasher, ids, packed } = &mut contents;
-        packed.resize(self.rows.len(), Default::default());
+        lengthen(packed, self.rows.len());
         let (mut new, mut applied) = (new.into_iter(), Vec::with_capacity(batch.rows));
         for (row, (bytes, key)) in codec.pack(&batch.columns, batch.rows)?.iter().zip(keys).enumerate() {
             let hash = hasher.hash_one((key, bytes.data()));

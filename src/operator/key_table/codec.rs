@@ -1,18 +1,18 @@
 //! Writes keys as a fixed number of words, which are quick to hash and to compare.
 //!
-//! Most keys are no more than that. One that has a NULL or a long string has extra bytes too: a bit for each
-//! column that says whether it is NULL, and then the long strings.
+//! Most keys are no more than that. The others have extra bytes too: a bit for each column that says whether it
+//! has the rare value that looks like [`NULL`], and then the long strings.
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 
-use crate::data::{ColumnBuilder, Layout, RowCodec, TypeKind, column};
+use crate::data::{ColumnBuilder, INLINE_BYTES, Layout, RowCodec, TypeKind, column};
 use crate::error::{Error, Result};
 
-/// Arrow's view of a string holds one of this length itself.
-const SHORT_BYTES: usize = 12;
+/// The first word of a NULL. Any unlikely number will do, but its lower half must be no length of a string.
+pub const NULL: u64 = 0x8000_5EED_FFFF_FFFF;
 
 /// The keys of a batch.
 pub struct Packed {
@@ -24,8 +24,8 @@ pub struct Packed {
 }
 
 impl Packed {
-    pub fn has_extras(&self) -> bool {
-        !self.extras.is_empty()
+    pub fn extra_bytes(&self) -> usize {
+        self.extras.len()
     }
 
     #[inline(always)]
@@ -42,6 +42,10 @@ pub struct KeyCodec {
     nested: Option<RowCodec>,
 }
 
+fn words_of(layout: Layout) -> usize {
+    if matches!(layout, Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 }
+}
+
 fn views(array: &dyn Array) -> Option<&[u128]> {
     let of_bytes = || array.as_binary_view_opt().map(|bytes| &bytes.views()[..]);
     array.as_string_view_opt().map(|texts| &texts.views()[..]).or_else(of_bytes)
@@ -54,7 +58,7 @@ impl KeyCodec {
         let (mut columns, mut width) = (Vec::new(), 0);
         for kind in if nested.is_some() { &[TypeKind::BYTES][..] } else { kinds } {
             columns.push((kind.clone(), width));
-            width += if matches!(kind.layout(), Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 };
+            width += words_of(kind.layout());
         }
         Ok(KeyCodec { columns, width, nested })
     }
@@ -66,8 +70,8 @@ impl KeyCodec {
     }
 
     fn pack_flat(&self, columns: &[ArrayRef], rows: usize) -> Packed {
-        let (mut words, mut long) = (vec![0; rows * self.width], Vec::new());
-        for (array, (kind, first)) in columns.iter().zip(&self.columns) {
+        let (mut words, mut long, mut ambiguous) = (vec![0; rows * self.width], Vec::new(), Vec::new());
+        for (index, (array, (kind, first))) in columns.iter().zip(&self.columns).enumerate() {
             let (keys, layout) = (words.chunks_exact_mut(self.width).map(|key| &mut key[*first..]), kind.layout());
             let split = |key: &mut [u64], value: u128| (key[0], key[1]) = (value as u64, (value >> 64) as u64);
             match layout {
@@ -81,7 +85,7 @@ impl KeyCodec {
                     let mut any_long = false;
                     for (key, view) in keys.zip(views(array).unwrap_or_default()) {
                         // The second half of a long string's view says only where the string is.
-                        let is_long = *view as u32 as usize > SHORT_BYTES;
+                        let is_long = *view as u32 as usize > INLINE_BYTES;
                         split(key, if is_long { u128::from(*view as u64) } else { *view });
                         any_long |= is_long;
                     }
@@ -93,14 +97,16 @@ impl KeyCodec {
                     long.extend(any_long.then(bytes));
                 }
             }
-            let used = if matches!(layout, Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 };
-            for nulls in array.nulls().filter(|nulls| nulls.null_count() > 0).into_iter() {
-                (!nulls.inner()).set_indices().for_each(|row| words[row * self.width + first..][..used].fill(0));
+            let can_look_null = matches!(layout, Layout::Int | Layout::Float | Layout::Decimal);
+            if can_look_null && words.chunks_exact(self.width).any(|key| key[*first] == NULL) {
+                ambiguous.push((index, *first, array));
+            }
+            let last = first + words_of(layout) - 1;
+            for row in array.nulls().iter().flat_map(|nulls| (!nulls.inner()).set_indices().collect::<Vec<_>>()) {
+                (words[row * self.width + last], words[row * self.width + first]) = (0, NULL);
             }
         }
-        let nullable = columns.iter().enumerate().filter(|(_, array)| array.null_count() > 0);
-        let nullable: Vec<_> = nullable.filter_map(|(index, array)| Some((index, array.nulls()?))).collect();
-        if nullable.is_empty() && long.is_empty() {
+        if ambiguous.is_empty() && long.is_empty() {
             return Packed { words, extras: Vec::new(), bounds: Vec::new() };
         }
         let (mut extras, mut bounds, flags) = (Vec::new(), Vec::with_capacity(rows + 1), columns.len().div_ceil(8));
@@ -108,12 +114,13 @@ impl KeyCodec {
             let (start, mut is_needed) = (extras.len(), false);
             bounds.push(start);
             (0..flags).for_each(|_| extras.push(0));
-            for (index, nulls) in &nullable {
-                extras[start + index / 8] |= u8::from(nulls.is_null(row)) << (index % 8);
-                is_needed |= nulls.is_null(row);
+            for (index, first, array) in &ambiguous {
+                let looks_null = words[row * self.width + first] == NULL && array.is_valid(row);
+                extras[start + index / 8] |= u8::from(looks_null) << (index % 8);
+                is_needed |= looks_null;
             }
             for bytes in
-                long.iter().filter(|bytes| bytes.views()[row] as u32 as usize > SHORT_BYTES && bytes.is_valid(row))
+                long.iter().filter(|bytes| bytes.views()[row] as u32 as usize > INLINE_BYTES && bytes.is_valid(row))
             {
                 extras.extend_from_slice(bytes.value(row));
                 is_needed = true;
@@ -134,7 +141,11 @@ impl KeyCodec {
             for ((words, extra), next) in keys.iter().zip(&mut next) {
                 let wide = || u128::from(words[*first]) | u128::from(words[first + 1]) << 64;
                 match layout {
-                    _ if extra.get(index / 8).is_some_and(|flags| flags >> (index % 8) & 1 == 1) => out.push_null(),
+                    _ if words[*first] == NULL
+                        && extra.get(index / 8).is_none_or(|flags| flags >> (index % 8) & 1 == 0) =>
+                    {
+                        out.push_null()
+                    }
                     Layout::Bool => out.push_bool(words[*first] == 1),
                     Layout::Int => out.push_int(words[*first] as i64),
                     Layout::Float => out.push_float(f64::from_bits(words[*first])),
@@ -142,7 +153,7 @@ impl KeyCodec {
                     _ => {
                         let (view, length) = (wide().to_le_bytes(), words[*first] as u32 as usize);
                         let bytes = match length {
-                            ..=SHORT_BYTES => &view[4..4 + length],
+                            ..=INLINE_BYTES => &view[4..4 + length],
                             _ => &extra[std::mem::replace(next, *next + length)..*next],
                         };
                         match layout {

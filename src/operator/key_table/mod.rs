@@ -13,7 +13,7 @@ use foldhash::quality::RandomState;
 use self::codec::{KeyCodec, Packed};
 use self::slots::Slots;
 use super::ids::{Ids, NONE, distinct, store};
-use crate::data::TypeKind;
+use crate::data::{TypeKind, lengthen, make_room};
 use crate::error::Result;
 
 /// Set in the hash of a key that has extra bytes.
@@ -43,6 +43,7 @@ macro_rules! by_width {
             1 => $table.$method::<1>($($argument),*),
             2 => $table.$method::<2>($($argument),*),
             3 => $table.$method::<3>($($argument),*),
+            4 => $table.$method::<4>($($argument),*),
             _ => $table.$method::<0>($($argument),*),
         }
     };
@@ -82,27 +83,34 @@ impl KeyTable {
     /// The hashes of some rows, whose slots are then in the cache.
     #[inline(always)]
     fn prepare<const WIDTH: usize>(&self, packed: &Packed, rows: Range<usize>, hashes: &mut Vec<u32>) {
-        let has_extras = packed.has_extras();
+        let has_extras = packed.extra_bytes() > 0;
         hashes.clear();
-        hashes.extend(rows.map(|row| {
-            let mut hasher = self.hasher.build_hasher();
-            self.key::<WIDTH>(&packed.words, row).iter().for_each(|word| hasher.write_u64(*word));
-            if has_extras && !packed.extra(row).is_empty() {
-                hasher.write(packed.extra(row));
-                return hasher.finish() as u32 | HAS_EXTRA;
-            }
-            hasher.finish() as u32 & !HAS_EXTRA
-        }));
+        hashes.extend(rows.map(
+            #[inline(always)]
+            |row| {
+                let mut hasher = self.hasher.build_hasher();
+                self.key::<WIDTH>(&packed.words, row).iter().for_each(|word| hasher.write_u64(*word));
+                if has_extras && !packed.extra(row).is_empty() {
+                    hasher.write(packed.extra(row));
+                    return hasher.finish() as u32 | HAS_EXTRA;
+                }
+                hasher.finish() as u32 & !HAS_EXTRA
+            },
+        ));
         self.slots.warm(hashes, |id| self.key::<WIDTH>(&self.words, id as usize).first().copied().unwrap_or(0));
     }
 
     #[inline(always)]
     fn search<const WIDTH: usize>(&self, packed: &Packed, row: usize, hash: u32) -> Result<u32, usize> {
         let key = self.key::<WIDTH>(&packed.words, row);
-        self.slots.find(hash, |id| {
-            self.key::<WIDTH>(&self.words, id as usize).iter().zip(key).all(|(known, word)| known == word)
-                && (hash & HAS_EXTRA == 0 || self.extra(id) == packed.extra(row))
-        })
+        self.slots.find(
+            hash,
+            #[inline(always)]
+            |id| {
+                self.key::<WIDTH>(&self.words, id as usize).iter().zip(key).all(|(known, word)| known == word)
+                    && (hash & HAS_EXTRA == 0 || self.extra(id) == packed.extra(row))
+            },
+        )
     }
 
     #[inline(always)]
@@ -115,7 +123,7 @@ impl KeyTable {
         store(&mut self.hashes, id, hash);
         self.slots.insert(place, hash, id);
         if hash & HAS_EXTRA != 0 {
-            self.spans.resize(self.ids.end(), 0..0);
+            lengthen(&mut self.spans, self.ids.end());
             self.spans[id as usize] = self.extras.len()..self.extras.len() + packed.extra(row).len();
             self.extras.extend_from_slice(packed.extra(row));
         }
@@ -156,6 +164,9 @@ impl KeyTable {
             self.compact();
         }
         let (packed, mut ids) = (self.codec.pack(columns, rows)?, self.room(rows));
+        let (words, extras) = (self.words.len() + packed.words.len(), self.extras.len() + packed.extra_bytes());
+        make_room(&mut self.words, words);
+        make_room(&mut self.extras, extras);
         by_width!(self.intern_all(&packed, &mut ids));
         ids.resize(rows, ids.first().copied().unwrap_or(NONE));
         Ok(ids)
@@ -222,6 +233,8 @@ mod tests {
         let number = random.i64(-20..20);
         match kind {
             _ if random.u8(..8) == 0 => Value::Null,
+            TypeKind::BigInt if number == 0 => Value::Int(codec::NULL as i64),
+            TypeKind::Decimal(..) if number == 0 => Value::Decimal(codec::NULL.into()),
             TypeKind::Boolean => Value::Bool(number < 0),
             TypeKind::BigInt => Value::Int(number * random.i64(0..100)),
             TypeKind::Double => Value::Float(Real(number as f64 / 2.0)),

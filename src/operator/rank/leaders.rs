@@ -5,12 +5,12 @@ use arrow_buffer::BooleanBuffer;
 use smallvec::SmallVec;
 
 use super::Showing;
-use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowKind, TypeKind, column, digits};
+use crate::data::{ChangeBatch, MAX_BATCH_ROWS, RowKind, TypeKind, column, lengthen};
 use crate::error::Result;
 use crate::operator::expiry::Expiry;
 use crate::operator::held_rows::HeldRows;
 use crate::operator::key_table::KeyTable;
-use crate::operator::sort::SortKeys;
+use crate::operator::sort::{SortKeys, key_part};
 use crate::operator::{END_OF_INPUT, Emit, Operator};
 use crate::plan;
 use crate::plan::graph::Delivery;
@@ -35,8 +35,8 @@ struct Head(u128, u32);
 
 #[inline(always)]
 fn split_key(key: &[u8]) -> (Head, &[u8]) {
-    let word = |start: usize, end: usize| digits::load(&key[start.min(key.len())..end.min(key.len())]).swap_bytes();
-    let head = Head(u128::from(word(0, 8)) << 64 | u128::from(word(8, 16)), (word(16, HEAD_BYTES) >> 32) as u32);
+    let high = u128::from(key_part(key, 0..8)) << 64 | u128::from(key_part(key, 8..16));
+    let head = Head(high, (key_part(key, 16..HEAD_BYTES) >> 32) as u32);
     (head, key.get(HEAD_BYTES..).unwrap_or_default())
 }
 
@@ -148,7 +148,10 @@ impl Leaders {
         if !self.has_place(id, key) {
             return self.rows.release(row);
         }
-        let place = self.partitions[id as usize].partition_point(|leader| self.follows(key, leader));
+        let place = self.partitions[id as usize].partition_point(
+            #[inline(always)]
+            |leader| self.follows(key, leader),
+        );
         let leaders = &mut self.partitions[id as usize];
         if self.delivery != Delivery::Final && !std::mem::replace(&mut self.is_touched[id as usize], true) {
             self.touched.push((id, leaders.len() as u32));
@@ -228,7 +231,7 @@ impl Operator for Leaders {
         }
         let keys: Vec<_> = batch.columns.drain(..self.partition_width).collect();
         let ids = self.keys.intern(&keys, batch.rows)?;
-        self.partitions.resize_with(self.keys.end(), SmallVec::new);
+        lengthen(&mut self.partitions, self.keys.end());
         self.is_touched.resize(self.keys.end(), false);
         let order = self.order.pack(&batch)?;
         let key = |row: usize| split_key(order.row(row).data());

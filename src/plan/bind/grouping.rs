@@ -154,8 +154,7 @@ impl Grouping {
     /// The plan whose columns are those that the bound expressions refer to.
     pub fn into_plan(self, mut input: Plan, ttl: Ttl, span: &Span) -> Plan {
         let windows = self.windows(&input);
-        let bound_of =
-            |key: &Expr| Some(input.fields[key.as_column()?].window.as_ref()?.0).filter(|_| windows.is_some());
+        let bound_of = |key: &Expr| windows.is_some().then_some(input.fields[key.as_column()?].window.as_ref()?.0);
         let bounds: Vec<Option<Bound>> = self.keys.iter().map(bound_of).collect();
         // The window's own columns are not stored with each group.
         let stored: Vec<usize> =

@@ -152,7 +152,10 @@ impl JobGraph {
                 let input = self.step(input, Step::Filter(condition));
                 self.step(input, Step::Project(passed_on))
             }
-            Node::Expand(copies) => self.step(input, Step::Expand(copies)),
+            Node::Expand(copies) => {
+                let in_order = demand.ordered || demand.delivery == Delivery::Changelog;
+                self.step(input, Step::Expand { copies, in_order })
+            }
             Node::Unnest { list, outer } => {
                 let input = self.step(input, Step::Project([passed_on, vec![list]].concat()));
                 self.step(input, Step::Unnest { outer })

@@ -172,7 +172,11 @@ pub enum Lateness {
 pub enum Step {
     Project(Vec<Expr>),
     Filter(Expr),
-    Expand(Vec<Vec<Expr>>),
+    /// With `in_order`, the copies of a row stay together.
+    Expand {
+        copies: Vec<Vec<Expr>>,
+        in_order: bool,
+    },
     /// Replaces the last column, a list or a count, by each element and its position.
     Unnest {
         outer: bool,

@@ -15,7 +15,7 @@ impl Stage {
         };
         let in_steps = self.steps.iter().flat_map(|step| match step {
             Step::Project(exprs) => exprs.iter().collect(),
-            Step::Expand(copies) => copies.iter().flatten().collect(),
+            Step::Expand { copies, .. } => copies.iter().flatten().collect(),
             Step::Filter(condition) => vec![condition],
             _ => Vec::new(),
         });

@@ -17,6 +17,16 @@ struct Shown {
 }
 
 impl DatePattern {
+    /// For how many seconds of the clock its text stays the same, if for any.
+    pub fn grain(&self) -> Option<i64> {
+        self.items.iter().try_fold(60, |grain, item| match item {
+            Item::Number(Field::Second, _) => Some(1),
+            Item::Number(field, _) | Item::Name(field, _) => (*field <= Field::Minute).then_some(grain),
+            Item::Literal(_) => Some(grain),
+            Item::Zone(_) | Item::Optional(_) => None,
+        })
+    }
+
     /// Writes what the clock of `zone` shows at the instant.
     pub fn write(&self, instant: Moment, zone: Zone, out: &mut String) {
         let wall = zone.wall_clock(instant);

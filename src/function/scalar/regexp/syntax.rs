@@ -317,7 +317,7 @@ impl<'a> Translator<'a> {
                 Some(0xD800..0xE000) => return Err(Problem::Unsupported("it has half of a surrogate pair".into())),
                 code => code,
             },
-            _ => Some(u32::from(ch)).filter(|_| !ch.is_ascii_alphabetic()),
+            _ => (!ch.is_ascii_alphabetic()).then_some(u32::from(ch)),
         };
         code.and_then(char::from_u32).ok_or_else(|| Problem::Invalid(format!(r"\{ch} starts no valid escape")))
     }
