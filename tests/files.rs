@@ -7,6 +7,7 @@ use crate::sandbox::{Ran, Sandbox, sorted, table};
 crate::trials![
     csv_as_people_save_it_gives_the_clean_result,
     json_as_people_save_it_gives_the_clean_result,
+    runs_of_like_json_lines_are_read_as_single_lines_are,
     bad_data_is_named_with_its_line_and_column,
     numbers_with_separators_need_the_option,
     ignored_parse_errors_are_counted_and_reported,
@@ -73,6 +74,40 @@ fn json_as_people_save_it_gives_the_clean_result() {
         assert_eq!(read("t.json", &file, COLUMNS, "").lines(), CLEAN, "{file}");
     }
     assert_eq!(read("t.json", utf16(&pretty), COLUMNS, "").lines(), CLEAN);
+}
+
+/// A chunk of a few lines is too short for a run, so it shows what the general parser makes of them.
+fn runs_of_like_json_lines_are_read_as_single_lines_are() {
+    let odd = r#"null|true|-0|01|1e2|1.|-|2.50|12345678901234567|3000000000|""|"7"|"a\"b"|"\u00e9"|"\x"|"é	"| 5|[1, {"a": 2}]|nul|"2024-02-30 10:00:00"|1,"n":2|1}|"open"#;
+    let (odd, sandbox): (Vec<&str>, _) = (odd.split('|').collect(), Sandbox::new());
+    let columns = "n INT, d DECIMAL(9, 2), f DOUBLE, s STRING, b BOOLEAN, ts TIMESTAMP(3), absent INT";
+    for (seed, line_end) in (0..).zip(["\n", "\r\n", "\r", " \n"]) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let line = |row: i64| {
+            let [n, d, f, s, b, ts, unread] = [
+                (row - 99).to_string(),
+                format!("{row}.5"),
+                format!("-0.{row}"),
+                format!("\"{}\"", "é".repeat(row as usize % 40)),
+                (row % 3 == 0).to_string(),
+                format!("\"2024-02-03 10:{:02}:07.25\"", row / 50 % 60),
+                row.to_string(),
+            ]
+            .map(|usual| if random.usize(..150) == 0 { odd[random.usize(..odd.len())].into() } else { usual });
+            let key = if row / 700 == 1 { "moved" } else { "a key of more than sixteen bytes" };
+            format!(r#"{{"n":{n},"d":{d}, "f": {f},"{key}":{unread},"s":{s},"b":{b},"ts":{ts}}}{line_end}"#)
+        };
+        sandbox.write("t.json", (0..4000).map(line).collect::<String>());
+        for lenient in [true, false] {
+            let declared =
+                table(columns, "t.json", &format!("'format' = 'json', 'json.ignore-parse-errors' = '{lenient}'"));
+            let [in_runs, singly] = [1 << 16, 500].map(|bytes| {
+                sandbox.sql(&format!("SET 'weir.source.chunk-bytes' = '{bytes}';\n{declared} SELECT * FROM t"))
+            });
+            assert_eq!((in_runs.status, &in_runs.stderr), (Some(i32::from(!lenient)), &singly.stderr));
+            assert!(!lenient || in_runs.stdout == singly.stdout && singly.stdout.lines().count() > 3800, "seed {seed}");
+        }
+    }
 }
 
 fn bad_data_is_named_with_its_line_and_column() {

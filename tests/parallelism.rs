@@ -10,6 +10,7 @@ use crate::sandbox::{Ran, Sandbox, eventually, interrupt, table};
 
 crate::trials![
     explain_shows_chains_partitioners_and_subtasks,
+    a_small_side_is_broadcast_where_that_keeps_the_answer,
     explain_says_why_there_is_one_subtask,
     explain_shows_a_statement_set_and_no_option,
     explain_takes_no_row_from_a_pipe,
@@ -83,6 +84,31 @@ fn explain_shows_chains_partitioners_and_subtasks() {
             "5.1 Sink 1 subtask",
         ]
     );
+}
+
+fn a_small_side_is_broadcast_where_that_keeps_the_answer() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.csv", (0..90).map(|n| format!("{},{n}\n", 3 * n % 120)).collect::<String>());
+    let tables = declare(&sandbox, |v| v % 100)
+        + "CREATE TABLE s (k INT, n INT) WITH ('connector' = 'filesystem', 'path' = 's.csv', 'format' = 'csv');";
+    for (from, is_broadcast) in [
+        ("t JOIN s ON t.k = s.k AND v > n", true),
+        ("s JOIN t ON t.k = s.k JOIN s AS other ON other.n = t.k", true),
+        ("t LEFT JOIN s ON t.k = s.k", true),
+        ("s RIGHT JOIN t ON t.k = s.k", true),
+        ("t WHERE NOT EXISTS (SELECT n FROM s WHERE s.k = t.k)", true),
+        ("t RIGHT JOIN s ON t.k = s.k", false),
+        ("t FULL JOIN s ON t.k = s.k", false),
+        ("s WHERE k IN (SELECT k FROM t)", false),
+        ("(SELECT MAX(v) AS v, k FROM t GROUP BY k) AS t JOIN s ON t.k = s.k", false),
+    ] {
+        let query = format!("SELECT COUNT(*) FROM {from};");
+        let ran = sandbox.sql(&format!("{tables} EXPLAIN {query}"));
+        assert_eq!(ran.stdout.contains("└ broadcast to"), is_broadcast, "{from}: {ran:?}");
+        let [alone, shared] =
+            [1, 3].map(|workers| sandbox.sql(&format!("{tables} SET 'parallelism.default' = '{workers}'; {query}")));
+        assert!(!alone.stdout.is_empty() && alone.stdout == shared.stdout, "{from}: {alone:?} {shared:?}");
+    }
 }
 
 fn explain_says_why_there_is_one_subtask() {
@@ -215,8 +241,8 @@ impl Sink for HandOver {
 }
 
 fn a_slow_sink_holds_the_sources_back() {
-    // Two workers may have six chunks in flight, and a chunk has twenty rows.
-    const MOST_AHEAD: u64 = 6 * 21;
+    // Two workers may have eight chunks in flight, and a chunk has twenty rows.
+    const MOST_AHEAD: u64 = 8 * 21;
     for chaining in ["", UNCHAINED] {
         let (sandbox, mut session) = (Sandbox::new(), Session::default());
         let script = declare(&sandbox, |v| v) + chaining + "SELECT v + 1 FROM t";
@@ -224,7 +250,7 @@ fn a_slow_sink_holds_the_sources_back() {
         let Some(Outcome::Query(query)) = outcomes.into_iter().last() else { panic!("the script ends in no query") };
         let (sender, batches) = sync_channel(0);
         let job = query.start(Delivery::Final, Box::new(HandOver(sender))).unwrap();
-        eventually(|| (job.metrics().rows_in > MOST_AHEAD - 20).then_some(())).unwrap();
+        eventually(|| (job.metrics().rows_in > MOST_AHEAD - 21).then_some(())).unwrap();
         let mut taken = 0;
         while taken < ROWS as u64 {
             let ahead = job.metrics().rows_in - taken;

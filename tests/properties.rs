@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::sandbox::{Sandbox, fold, sorted};
+use crate::sandbox::{Sandbox, fold, sorted, table};
 
 const SEEDS: u64 = 2;
 const CHANGES: usize = 150;
@@ -208,6 +208,24 @@ fn sort_with_a_limit() {
     });
 }
 
+/// Sorts and ranks compare the start of a key first.
+fn long_sort_keys() {
+    let (mut rng, sandbox) = (Rng::with_seed(0), Sandbox::new());
+    let mut name = || "x".repeat(rng.usize(..4) * 11) + &rng.u8(..30).to_string();
+    let mut rows: Vec<(String, usize)> = (0..3000).map(|id| (name(), id)).collect();
+    sandbox.write("t.csv", rows.iter().map(|(name, id)| format!("{name},{id}\n")).collect::<String>());
+    rows.sort_by(|a, b| b.0.cmp(&a.0));
+    let declared = "SET 'weir.source.chunk-bytes' = '900';".to_owned()
+        + &table("name STRING, id INT", "t.csv", "'format' = 'csv'");
+    let ids: Vec<String> = rows.iter().map(|(_, id)| id.to_string()).collect();
+    assert_eq!(sandbox.sql(&format!("{declared} SELECT id FROM t ORDER BY name DESC")).lines()[1..], ids);
+    for places in [1, 100, 300] {
+        let query = format!("SELECT id FROM t QUALIFY ROW_NUMBER() OVER (ORDER BY name DESC) <= {places}");
+        let expected: Vec<&str> = ids[..places].iter().map(String::as_str).collect();
+        assert_eq!(sorted(&sandbox.sql(&format!("{declared} {query}")).lines()[1..]), sorted(&expected));
+    }
+}
+
 fn set_operations() {
     type Copies = fn(usize, usize) -> usize;
     let operations: [(&str, Copies); 5] = [
@@ -303,6 +321,7 @@ crate::trials![
     subqueries_as_values,
     ranks,
     sort_with_a_limit,
+    long_sort_keys,
     set_operations,
     random_values_are_retracted_as_they_were_sent,
     changes_that_name_only_the_key,

@@ -47,7 +47,7 @@ const DML_SYNC: OptionSpec =
 const MINI_BATCH: OptionSpec = OptionSpec::new(
     "table.exec.mini-batch.enabled",
     Flag,
-    "Let a changelog have one net change for each key and batch of input, and not one for each row.",
+    "Let a changelog have one net change for each key and stretch of input, and not one for each row.",
 )
 .or("false");
 const STATE_TTL: OptionSpec = OptionSpec::new(

@@ -119,7 +119,10 @@ impl ChangeBatch {
     /// The changes as plain rows, each with `+I`, `-U`, `+U` or `-D` in a new first column.
     pub fn with_kind_column(&self) -> ChangeBatch {
         let mut symbols = TextBuilder::new(self.rows);
-        (0..self.rows).for_each(|row| symbols.push(self.kind(row).symbol()));
+        match &self.kinds {
+            Some(kinds) => kinds.iter().for_each(|kind| symbols.push(kind.symbol())),
+            None => symbols.push_copies(RowKind::Insert.symbol(), self.rows),
+        }
         ChangeBatch::inserts(
             [symbols.finish(None)].into_iter().chain(self.columns.iter().cloned()).collect(),
             self.rows,

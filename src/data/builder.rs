@@ -63,6 +63,11 @@ impl TextBuilder {
         self.views.push(view);
     }
 
+    pub fn push_copies(&mut self, text: &str, count: usize) {
+        let view = self.copy(text);
+        self.views.extend(std::iter::repeat_n(view, count));
+    }
+
     #[inline]
     fn copy(&mut self, text: &str) -> u128 {
         if text.len() <= INLINE_BYTES {
@@ -81,7 +86,7 @@ impl TextBuilder {
     pub fn finish(mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()));
         self.buffers.push(self.copied.into());
-        // SAFETY: `push` is the only source of views. It makes each from a whole `&str` that is inline, lies
+        // SAFETY: `view_into` and `copy` are the only sources of views. They make each from a whole `&str` that is inline, lies
         // in the immutable input buffer, or was copied to the buffer and offset that the view names.
         Arc::new(unsafe { StringViewArray::new_unchecked(self.views.into(), self.buffers.into(), nulls) })
     }

@@ -154,6 +154,10 @@ fn changelog(
     observations: &[Observation],
     repeats: bool,
 ) -> Result<ChangeBatch> {
+    let all_are_new = had_rows.len() == observations.len() && !had_rows.contains(&true);
+    if all_are_new && observations.iter().all(|observation| observation.has_rows) {
+        return Ok(ChangeBatch::inserts([keys, after].concat(), observations.len()));
+    }
     let results = before.iter().zip(after).map(|(before, after)| Ok(arrow_select::concat::concat(&[before, after])?));
     let results = results.collect::<Result<Vec<_>>>()?;
     let (same, mut numbers): (Vec<_>, _) = (results.iter().map(column::same_value).collect(), 0..);

@@ -32,6 +32,8 @@ use crate::data::ChangeBatch;
 use crate::error::{Error, Result};
 use crate::plan::graph::Head;
 
+pub use ids::NONE;
+pub use key_table::KeyTable;
 pub use late_rows::LateRows;
 pub use sort::SortKeys;
 pub use steps::{StepContext, run_steps};

@@ -40,6 +40,8 @@ pub enum Division {
     AnyWorker,
     /// Each subtask has a share of the keys.
     ByKey,
+    /// Each subtask of a join has all of one side, and any share of the other.
+    WithCopy,
     /// Each subtask runs stateless steps on whatever it is sent.
     AsSent,
     /// It has keys, but its consumer needs rows in a repeatable order.
@@ -92,6 +94,7 @@ fn edge(graph: &JobGraph, stage: &Stage, to: usize, sinks: &[String]) -> JobEdge
 fn division(stage: &Stage) -> Division {
     match &stage.head {
         _ if stage.is_source() => Division::AnyWorker,
+        _ if stage.broadcast_port.is_some() => Division::WithCopy,
         _ if stage.partition_keys.is_some() => Division::ByKey,
         Head::Relay { .. } => Division::AsSent,
         head if has_keys(head) => Division::KeepsOrder,

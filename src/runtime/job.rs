@@ -17,7 +17,7 @@ use crate::data::{ChangeBatch, ColumnBuilder, TypeKind, time};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::operator;
-use crate::plan::graph::{Head, JobGraph};
+use crate::plan::graph::{Head, InputSize, JobGraph};
 use crate::plan::{JobLayout, Workers};
 
 /// Expressions and steps recurse. The memory is only reserved until it is used.
@@ -56,6 +56,11 @@ fn values(rows: &[Vec<Expr>], kinds: &[TypeKind]) -> Result<Box<dyn Split>> {
     Ok(connector::single_batch(ChangeBatch::inserts(columns.collect::<Result<_>>()?, rows.len())))
 }
 
+/// In bytes, or `u64::MAX` if that is not known.
+fn size(source: &Source) -> u64 {
+    source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX)
+}
+
 /// The job's sources, and the stages that each feeds.
 fn open_sources(graph: &JobGraph, settings: &Settings) -> Result<(Vec<Source>, Vec<Vec<usize>>)> {
     let (mut sources, mut source_stages) = (Vec::new(), Vec::<Vec<usize>>::new());
@@ -87,8 +92,6 @@ fn open_sources(graph: &JobGraph, settings: &Settings) -> Result<(Vec<Source>, V
         source_stages.push(vec![index]);
     }
     // Once a join's small side has ended, the rows of its large side need not be kept.
-    let size =
-        |source: &Source| source.splits.iter().map(|split| split.size()).sum::<Option<u64>>().unwrap_or(u64::MAX);
     let largest = sources.iter().map(size).max().unwrap_or(0);
     for (source, stages) in sources.iter_mut().zip(&source_stages) {
         source.goes_first = size(source) < largest / 2 && stages.iter().all(|stage| graph.is_held_by_a_join(*stage))
@@ -122,17 +125,36 @@ fn workers(graph: &JobGraph, sources: Option<&[Source]>, settings: &Settings) ->
     Workers { count: if one_because.is_some() { 1 } else { settings.parallelism() }, one_because }
 }
 
+/// Suits a job to the size of its input.
+fn fit(graph: &mut JobGraph, sources: &[Source], source_stages: &[Vec<usize>], settings: &Settings) -> Workers {
+    let (workers, mut sizes) =
+        (workers(graph, Some(sources), settings), vec![InputSize::default(); graph.stages.len()]);
+    for (source, stages) in sources.iter().zip(source_stages) {
+        stages
+            .iter()
+            .for_each(|stage| sizes[*stage] = InputSize { bytes: size(source), goes_first: source.goes_first });
+    }
+    // EXPLAIN opens no stream, and must show the job as it would run.
+    if !reads_a_stream(graph) {
+        graph.broadcast_small_sides(&sizes, workers.count);
+    }
+    workers
+}
+
 impl JobSpec {
     /// Lists the files that the job will read. So a table can be read and written in one statement.
-    pub fn open(graph: JobGraph, settings: &Settings) -> Result<JobSpec> {
+    pub fn open(mut graph: JobGraph, settings: &Settings) -> Result<JobSpec> {
         let (sources, source_stages) = open_sources(&graph, settings)?;
-        Ok(JobSpec { workers: workers(&graph, Some(&sources), settings), graph, sources, source_stages })
+        Ok(JobSpec { workers: fit(&mut graph, &sources, &source_stages, settings), graph, sources, source_stages })
     }
 
-    /// The workers that a job would get now. No row is taken from a pipe, and a file need not exist yet.
-    pub fn foresee_workers(graph: &JobGraph, settings: &Settings) -> Workers {
-        let opened = (!reads_a_stream(graph)).then(|| open_sources(graph, settings).ok()).flatten();
-        workers(graph, opened.as_ref().map(|(sources, _)| &sources[..]), settings)
+    /// The layout that a job would get now. No row is taken from a pipe, and a file need not exist yet.
+    pub fn foresee_layout(mut graph: JobGraph, sinks: &[String], settings: &Settings) -> JobLayout {
+        let workers = match (!reads_a_stream(&graph)).then(|| open_sources(&graph, settings).ok()).flatten() {
+            Some((sources, source_stages)) => fit(&mut graph, &sources, &source_stages, settings),
+            None => workers(&graph, None, settings),
+        };
+        JobLayout::of(&graph, workers, sinks)
     }
 
     /// `sinks` names what each of the job's plans is written to.
@@ -151,6 +173,9 @@ impl JobSpec {
                 let operator = operator::create(&stage.head)?;
                 subtasks.extend(operator.map(|operator| Subtask::new(position, index, Consumer::Operator(operator))));
             }
+            if stage.is_parallel() {
+                subtasks[first..].iter_mut().for_each(|subtask| subtask.worker = Some(subtask.index));
+            }
             ranges[position] = first..subtasks.len();
         }
         Ok((subtasks, ranges))
@@ -167,7 +192,7 @@ impl JobSpec {
         let (ticks, is_live) = (graph.follows_the_clock(), reads_a_stream(&graph));
         let routes = Route::of_stages(graph, &ranges, &encoders, is_live);
         connect(&mut subtasks, &routes, &ranges, &source_stages);
-        let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, late, LAG.min(2 * workers + 2), ticks);
+        let mut scheduler = Scheduler::new(Dealer::new(sources), subtasks, late, LAG.min(3 * workers + 2), ticks);
         scheduler.metrics = metrics;
         let state =
             Mutex::new(State { scheduler, active: Vec::new(), sleepers: 0, workers, deadline: None, ending: None });

@@ -73,6 +73,7 @@ impl Route {
             Partitioner::Hash(keys) if targets.len() > 1 && !batch.is_empty() => {
                 targets.clone().zip(partition(&batch, keys, targets.len())?).collect()
             }
+            Partitioner::Broadcast => targets.map(|target| (target, batch.clone())).collect(),
             Partitioner::Rebalance => vec![(targets.start + (chunk % targets.len() as u64) as usize, batch)],
             _ => vec![(targets.start, batch)],
         })

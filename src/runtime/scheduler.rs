@@ -1,6 +1,7 @@
 //! What may run next. This is a plain state machine: the workers call it under one lock and do the work outside.
 //!
-//! The oldest chunk always goes first, and only so many chunks are in flight. That is the backpressure.
+//! The oldest chunk goes first, and only so many chunks are in flight. That is the backpressure. A subtask's state
+//! and a chunk's rows are in one core's cache, so a worker takes another's task only when it has nothing else to do.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -24,6 +25,8 @@ pub const SOURCE: usize = usize::MAX;
 /// A chunk's number, and a subtask's or [`SOURCE`]. Subtasks are numbered from the sink up, so the lesser rank is
 /// always the nearer to leaving the job.
 pub type Rank = (u64, usize);
+
+const LAST: Rank = (u64::MAX, 0);
 
 /// A watermark for a subtask's first input, and one for any others.
 pub type Watermarks = [i64; 2];
@@ -69,6 +72,8 @@ pub struct Subtask {
     pub stage: usize,
     /// Its position among the subtasks of its stage.
     pub index: usize,
+    /// The worker that it prefers, if its stage has a subtask for each.
+    pub worker: Option<usize>,
     /// Taken while a worker runs it.
     pub consumer: Option<Consumer>,
     /// The sources that feed it, each with its port. They share its first lane, since a chunk comes from only one.
@@ -91,6 +96,7 @@ impl Subtask {
         Subtask {
             stage,
             index,
+            worker: None,
             consumer: Some(consumer),
             sources,
             lanes: 1,
@@ -113,6 +119,8 @@ enum Phase {
 }
 
 struct Flight {
+    /// The one that decodes it.
+    worker: usize,
     now: i64,
     phase: Phase,
     /// The watermark of each subtask's sources after this chunk.
@@ -232,10 +240,21 @@ impl Scheduler {
         &mut self.flights[(chunk - self.oldest) as usize]
     }
 
-    /// The most urgent task that is ready, if it ranks before `before`.
-    pub fn take_ready(&mut self, before: Rank) -> Option<Task> {
+    fn preferred_worker(&self, (chunk, subtask): Rank) -> Option<usize> {
+        let flight = &self.flights[(chunk - self.oldest) as usize];
+        match subtask {
+            // Later chunks wait for this one to settle, so anyone does that.
+            SOURCE => matches!(flight.phase, Phase::Settled(..)).then_some(flight.worker),
+            _ => self.subtasks[subtask].worker,
+        }
+    }
+
+    /// The most urgent task that is ready and ranks before `before`. With `worker`, it is none that prefers another.
+    pub fn take_ready(&mut self, before: Rank, worker: Option<usize>) -> Option<Task> {
         let before = self.failure.as_ref().map_or(before, |(chunk, _)| before.min((*chunk, 0)));
-        let rank @ (chunk, subtask) = *self.ready.first().filter(|rank| **rank < before)?;
+        let suits =
+            |rank: &&Rank| worker.is_none() || self.preferred_worker(**rank).is_none_or(|it| Some(it) == worker);
+        let rank @ (chunk, subtask) = *self.ready.range(..before).find(suits)?;
         self.ready.remove(&rank);
         let now = self.flight(chunk).now;
         if subtask != SOURCE {
@@ -247,7 +266,7 @@ impl Scheduler {
             Phase::Decoded(None) | Phase::Busy => {
                 self.settled(chunk, None);
                 self.close_sources(chunk);
-                self.take_ready(before)
+                self.take_ready(before, worker)
             }
         }
     }
@@ -266,36 +285,37 @@ impl Scheduler {
         Some(Work::Consume(subtask.consumer.take()?, parts, Some(watermarks)))
     }
 
-    /// A task that is ready, or else a new chunk, or else how long to wait at most.
-    pub fn next_task(&mut self, waker: &Waker) -> Result<Task, Option<Instant>> {
-        if let Some(task) = self.take_ready((u64::MAX, 0)) {
+    /// A task of the worker's own, or else a new chunk, or else any task, or else how long to wait at most.
+    pub fn next_task(&mut self, waker: &Waker, worker: usize) -> Result<Task, Option<Instant>> {
+        if let Some(task) = self.take_ready(LAST, Some(worker)) {
             return Ok(task);
         }
         if !self.dealing || self.is_full() {
-            return Err(None);
+            return self.take_ready(LAST, None).ok_or(None);
         }
         let chunk = self.oldest + self.flights.len() as u64;
         match self.dealer.deal(waker) {
             Deal::Chunk(dealt) => {
-                return Ok(Task { rank: (chunk, SOURCE), now: self.launch(), work: Work::Decode(dealt) });
+                return Ok(Task { rank: (chunk, SOURCE), now: self.launch(worker), work: Work::Decode(dealt) });
             }
             Deal::Wait(until) if self.next_tick.is_none_or(|tick| tick > Instant::now()) => {
-                return Err(until.into_iter().chain(self.next_tick).min());
+                return self.take_ready(LAST, None).ok_or(until.into_iter().chain(self.next_tick).min());
             }
             Deal::Wait(_) | Deal::Idled => {}
             // One more chunk carries the end, in case there was no other.
             Deal::Exhausted => self.dealing = false,
         }
-        self.launch();
+        self.launch(worker);
         self.decoded(chunk, None);
-        self.next_task(waker)
+        self.next_task(waker, worker)
     }
 
     /// Puts a new chunk in flight, and gives its processing time.
-    fn launch(&mut self) -> i64 {
+    fn launch(&mut self, worker: usize) -> i64 {
         self.now = self.now.max(time::now_millis());
         self.next_tick = self.next_tick.map(|_| Instant::now() + TICK);
         self.flights.push_back(Flight {
+            worker,
             now: self.now,
             phase: Phase::Busy,
             watermarks: Vec::new(),

@@ -120,7 +120,7 @@ impl Shared {
         let waker = Waker::from(Arc::new(JobWaker(Arc::downgrade(self))));
         let mut state = self.lock();
         while !state.is_over() {
-            state = match state.scheduler.next_task(&waker) {
+            state = match state.scheduler.next_task(&waker, worker) {
                 Ok(task) => self.run(state, task, worker),
                 Err(_) if state.is_over() => state,
                 Err(_) if state.scheduler.is_full() => self.sleep_held(state, worker),
@@ -368,7 +368,7 @@ impl Shared {
             if state.scheduler.backlog((from.0, target), lane) <= MOST_BACKLOG {
                 break;
             }
-            state = match state.scheduler.take_ready(from) {
+            state = match state.scheduler.take_ready(from, None) {
                 Some(task) => watch.waiting(|| self.run(state, task, watch.worker)),
                 None if state.active.iter().any(|other| *other < from) => {
                     watch.waiting(|| self.sleep_held(state, watch.worker))

@@ -71,10 +71,9 @@ impl Session {
         let prints = targets.as_ref().is_some_and(|targets| targets.prints);
         let graph = query::graph(plans, &self.settings)?;
         if !analyzes {
-            let workers = JobSpec::foresee_workers(&graph, &self.settings);
             return Ok(Explanation {
                 operators,
-                layout: JobLayout::of(&graph, workers, &names),
+                layout: JobSpec::foresee_layout(graph, &names, &self.settings),
                 timing,
                 job: None,
                 prints,

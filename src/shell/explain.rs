@@ -66,6 +66,7 @@ fn edge(JobEdge { to, partitioner, keys, input }: &JobEdge) -> String {
         Partitioner::Forward => "forward".into(),
         Partitioner::Hash(_) => format!("hash({})", keys.join(", ")),
         Partitioner::Rebalance => "rebalance".into(),
+        Partitioner::Broadcast => "broadcast".into(),
         Partitioner::Global => "global".into(),
     };
     format!("└ {how} to {}{}", to + 1, input.as_ref().map(|input| format!(" ({input})")).unwrap_or_default())
@@ -96,6 +97,7 @@ fn execution_graph(layout: &JobLayout) -> Vec<String> {
             (_, 1) => "",
             (Division::AnyWorker, _) => "any free worker takes the next chunk",
             (Division::ByKey, _) => "each has a share of the keys",
+            (Division::WithCopy, _) => "each has all of the small side",
             (Division::AsSent | Division::Whole, _) => "",
         };
         let labels = if first == last { first } else { format!("{first}-{last}") };

@@ -18,7 +18,7 @@ pub struct Raggedness {
 }
 
 /// A record's cells.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Record {
     text: String,
     /// Each cell's start in the input, its end in `text`, and whether it had quotes.

@@ -76,11 +76,8 @@ impl CsvOpener {
     }
 
     /// Fails if the first row names most of the columns and cannot be data, as when one name is misspelt.
-    fn check_near_header(&self, head: &str, dialect: Dialect) -> Result<(), Fault> {
-        let (columns, mut record) = (&self.shape.columns, Record::default());
-        if let Next::End | Next::Unclosed(_) = Records::new(head, dialect).read(&mut record) {
-            return Ok(());
-        }
+    fn check_near_header(&self, record: &Record) -> Result<(), Fault> {
+        let columns = &self.shape.columns;
         let names: HashSet<String> = record.texts().map(loosely).collect();
         let lacking: Vec<&Column> = columns.iter().filter(|column| !names.contains(&loosely(&column.name))).collect();
         let has_room = self.shape.options.flag(&DROP_EXTRA) || record.texts().skip(columns.len()).all(str::is_empty);
@@ -107,15 +104,17 @@ impl CsvOpener {
             || (typed().next().is_none() && filled().count() >= self.shape.columns.len().min(2))
     }
 
-    /// Also gives where the first row ends, and whether enough rows were there to look at.
-    fn examine(&self, head: &str, dialect: Dialect) -> Result<(Finding, usize, bool), Fault> {
+    /// Also gives the first row and its end, and whether there were as many `rows` to look at.
+    fn examine(&self, head: &str, dialect: Dialect, rows: usize) -> Result<(Finding, (Record, usize), bool), Fault> {
         let (mut records, mut record) = (Records::new(head, dialect), Record::default());
-        let (mut finding, mut first_end) = (Finding::Nothing, 0);
-        for row in 0..MAX_ROWS_ABOVE_HEADER {
+        let (mut finding, mut first) = (Finding::Nothing, (Record::default(), 0));
+        for row in 0..rows {
             if let Next::End | Next::Unclosed(_) = records.read(&mut record) {
-                return Ok((finding, first_end, false));
+                return Ok((finding, first, false));
             }
-            first_end = if row == 0 { records.position } else { first_end };
+            if row == 0 {
+                first = (record.clone(), records.position);
+            }
             if let Some(cells) = self.as_header(&record)? {
                 let width =
                     record.len() - record.texts().fold(0, |empty, text| if text.is_empty() { empty + 1 } else { 0 });
@@ -124,29 +123,34 @@ impl CsvOpener {
                     width: if width == cells.len() { width } else { record.len() },
                     cells,
                 };
-                return Ok((Finding::Certain(row, Some(header)), first_end, true));
+                return Ok((Finding::Certain(row, Some(header)), first, true));
             }
             let width = self.shape.columns.len();
             let is_skipped = row == 0 && self.shape.options.flag(&SKIP_FIRST);
             if record.len() >= width && record.texts().skip(width).all(str::is_empty) && !is_skipped {
                 if self.is_data(&record) {
-                    return Ok((Finding::Certain(row, None), first_end, true));
+                    return Ok((Finding::Certain(row, None), first, true));
                 }
                 finding = Finding::RightWidth;
             }
         }
-        Ok((finding, first_end, true))
+        Ok((finding, first, true))
     }
 }
 
 impl Opener for CsvOpener {
     fn open(&self, head: &str, is_all: bool) -> Result<Option<Layout>, Fault> {
         let given = self.shape.options.character(&DELIMITER);
-        let mut best = None;
+        let (mut best, mut first_rows) = (None::<(Finding, Dialect, usize, bool)>, Vec::new());
         let delimiters = given.as_ref().map_or(&b",;\t|"[..], std::slice::from_ref);
-        let mut dialects = delimiters.iter().map(|delimiter| Dialect { delimiter: *delimiter, ..self.dialect });
-        for dialect in dialects.clone() {
-            let (finding, first_end, seen_enough) = self.examine(head, dialect)?;
+        let may_be = |delimiter: &&u8| **delimiter == delimiters[0] || head.as_bytes().contains(delimiter);
+        for dialect in
+            delimiters.iter().filter(may_be).map(|delimiter| Dialect { delimiter: *delimiter, ..self.dialect })
+        {
+            // Nothing further down could do better than what is certain.
+            let rows = if let Some((Finding::Certain(row, _), ..)) = best { row + 1 } else { MAX_ROWS_ABOVE_HEADER };
+            let (finding, (first_row, first_end), seen_enough) = self.examine(head, dialect, rows)?;
+            first_rows.push(first_row);
             // One column fits any delimiter that its rows lack, so there only a header speaks against the comma.
             let counts = self.shape.columns.len() > 1 || matches!(finding, Finding::Certain(_, Some(_)));
             let is_better = |(known, ..): &(Finding, Dialect, usize, bool)| match (known, &finding) {
@@ -163,7 +167,7 @@ impl Opener for CsvOpener {
         };
         let header = if let Finding::Certain(_, header) = finding { header } else { None };
         if header.is_none() && !self.shape.options.flag(&SKIP_FIRST) && !self.shape.options.flag(&LENIENT) {
-            dialects.try_for_each(|dialect| self.check_near_header(head, dialect))?;
+            first_rows.iter().try_for_each(|row| self.check_near_header(row))?;
         }
         let skip_first = if self.shape.options.flag(&SKIP_FIRST) { first_end } else { 0 };
         let in_order = header.as_ref().is_none_or(|header| header.cells.iter().copied().eq(0..header.width));

@@ -6,6 +6,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16, u8x32};
 use jiter::Jiter;
+use smallvec::SmallVec;
 
 use super::decode::Rows;
 use super::value::Fields;
@@ -123,7 +124,7 @@ fn cell_at<S: Simd>(simd: S, text: &str, at: usize) -> Option<Cell> {
 struct Template {
     /// What comes before each value, and the value's builder. One that is not wanted has one past the last.
     values: Vec<(Filler, usize)>,
-    /// With the end of the line.
+    /// With the end of the line, which it must have.
     ending: Filler,
     /// For each builder, whether the lines have its key.
     has_key: Vec<bool>,
@@ -145,25 +146,37 @@ impl Template {
             end = json.current_index();
             key = json.next_key().ok()?.map(|key| fields.builder_of(key));
         }
-        json.finish().ok().map(|()| Template { values, ending: Filler::new(&whole[end..]), has_key })
+        json.finish().ok().filter(|()| whole.len() > line.len()).map(|()| Template {
+            values,
+            ending: Filler::new(&whole[end..]),
+            has_key,
+        })
     }
 
-    /// Notes the cells and the starts of a run of lines, and gives its end.
+    /// Notes the cells of the lines that start at these bounds, and gives how many lines fit.
+    ///
+    /// It takes one key at a time, since a value cannot be looked for until the one before it is found, but those of
+    /// different lines can be at once.
     #[inline(always)]
-    fn split<S: Simd>(&self, simd: S, text: &str, mut start: usize, cells: &mut [Run], starts: &mut Vec<u32>) -> usize {
-        let mut line = 0;
-        while line < RUN_LINES {
-            let mut at = start;
-            for (filler, builder) in &self.values {
-                let Some(value) = filler.skip(text.as_bytes(), at) else { return start };
-                let Some(cell) = cell_at(simd, text, value) else { return start };
-                (cells[*builder][line], at) = (cell, cell.end as usize);
+    fn split<S: Simd>(&self, simd: S, text: &str, bounds: &[u32], cells: &mut [Run]) -> usize {
+        let (mut lines, mut reached) = (bounds.len() - 1, [0; RUN_LINES]);
+        reached[..lines].copy_from_slice(&bounds[..lines]);
+        for (filler, builder) in &self.values {
+            for (line, (at, slot)) in reached[..lines].iter_mut().zip(&mut cells[*builder]).enumerate() {
+                let cell = match filler.skip(text.as_bytes(), *at as usize) {
+                    Some(value) => cell_at(simd, text, value),
+                    None => None,
+                };
+                let Some(cell) = cell else {
+                    lines = line;
+                    break;
+                };
+                (*slot, *at) = (cell, cell.end);
             }
-            let Some(end) = self.ending.skip(text.as_bytes(), at) else { return start };
-            starts.push(start as u32);
-            (start, line) = (end, line + 1);
         }
-        start
+        let ends_well =
+            |(at, end): &(&u32, &u32)| self.ending.skip(text.as_bytes(), **at as usize) == Some(**end as usize);
+        reached[..lines].iter().zip(&bounds[1..]).take_while(ends_well).count()
     }
 }
 
@@ -175,6 +188,8 @@ pub struct UniformLines {
     level: Level,
     template: Option<Template>,
     cells: Vec<Run>,
+    /// How many lines to try at once. It is small after a short run, since the work on those that follow is lost.
+    stride: usize,
     /// How many lines in a row have not fitted.
     misses: usize,
     /// The lines before this have a fault among them.
@@ -183,7 +198,15 @@ pub struct UniformLines {
 
 impl UniformLines {
     pub fn new(zone: Zone) -> Self {
-        UniformLines { zone, level: Level::new(), template: None, cells: Vec::new(), misses: 0, resumes_at: 0 }
+        UniformLines {
+            zone,
+            level: Level::new(),
+            template: None,
+            cells: Vec::new(),
+            stride: RUN_LINES,
+            misses: 0,
+            resumes_at: 0,
+        }
     }
 
     /// Adds the rows of as many lines from `start` on as it can, and gives the start of the next.
@@ -196,17 +219,20 @@ impl UniformLines {
             self.cells.resize(rows.builders.len() + 1, [Cell::default(); RUN_LINES]);
         }
         while let Some(template) = &self.template {
-            let before = rows.starts.len();
-            let end =
-                dispatch!(self.level, simd => template.split(simd, text, start, &mut self.cells, &mut rows.starts));
-            let lines = rows.starts.len() - before;
+            let line_end = template.ending.text.last().copied().unwrap_or(b'\n');
+            let ends = memchr::memchr_iter(line_end, &text.as_bytes()[start..]).map(|end| start + end + 1);
+            let bounds: SmallVec<u32, { RUN_LINES + 1 }> =
+                [start].into_iter().chain(ends.take(self.stride)).map(|at| at as u32).collect();
+            let lines = dispatch!(self.level, simd => template.split(simd, text, &bounds, &mut self.cells));
+            let (before, end) = (rows.starts.len(), bounds[lines] as usize);
+            rows.starts.extend(&bounds[..lines]);
             if lines > 0 && !self.convert(template, text, lines, rows) {
                 rows.truncate(before);
                 self.resumes_at = end;
                 break;
             }
             (start, self.misses) = (end, if lines > 0 { 0 } else { self.misses });
-            if lines < RUN_LINES {
+            if lines < std::mem::replace(&mut self.stride, (2 * lines + 2).min(RUN_LINES)) {
                 break;
             }
         }

@@ -59,7 +59,15 @@ impl JobGraph {
                 (self.stages[*stage].consumer, self.stages[*stage].port) = (Some(index), port);
             }
         }
-        self.stages.push(Stage { head, steps: Vec::new(), consumer: None, port: 0, partition_keys, names });
+        self.stages.push(Stage {
+            head,
+            steps: Vec::new(),
+            consumer: None,
+            port: 0,
+            partition_keys,
+            broadcast_port: None,
+            names,
+        });
         let kinds = inputs.into_iter().next().map(|input| input.kinds).unwrap_or_default();
         Stream { stages: vec![index], kinds, updating }
     }

@@ -12,6 +12,8 @@ pub enum Partitioner {
     Hash(usize),
     /// The subtasks take whole chunks in turn.
     Rebalance,
+    /// Every subtask takes every row.
+    Broadcast,
     /// All subtasks feed a single one.
     Global,
 }
@@ -35,6 +37,8 @@ impl JobGraph {
     /// That of the edge from a stage to its consumer.
     pub fn partitioner(&self, stage: &Stage) -> Partitioner {
         match stage.consumer.map(|consumer| &self.stages[consumer]) {
+            Some(Stage { broadcast_port: Some(port), .. }) if *port == stage.port => Partitioner::Broadcast,
+            Some(Stage { broadcast_port: Some(_), .. }) => Partitioner::Forward,
             Some(Stage { partition_keys: Some(keys), .. }) => Partitioner::Hash(*keys),
             Some(Stage { head: Head::Relay { .. }, .. }) if stage.is_source() => Partitioner::Rebalance,
             Some(consumer) if stage.is_parallel() && !consumer.is_parallel() => Partitioner::Global,

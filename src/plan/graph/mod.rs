@@ -1,6 +1,7 @@
 //! A job as stages. A stage is a source or a stateful operator, with the stateless steps that follow it.
 
 mod as_of;
+mod broadcast;
 mod build;
 mod edges;
 mod join;
@@ -22,6 +23,7 @@ use crate::error::Span;
 use crate::expr::Expr;
 
 pub use as_of::AsOfStage;
+pub use broadcast::InputSize;
 pub use edges::Partitioner;
 pub use over::OverStage;
 pub use pattern::Matcher;
@@ -59,6 +61,8 @@ pub struct Stage {
     pub port: usize,
     /// With this many leading input columns as a key, the stage may have a subtask for each worker.
     pub partition_keys: Option<usize>,
+    /// The input that every subtask gets whole. The other is then not divided by key.
+    pub broadcast_port: Option<usize>,
     pub names: names::ColumnNames,
 }
 

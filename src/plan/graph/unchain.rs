@@ -29,7 +29,15 @@ impl JobGraph {
                 if !step.only_picks_columns() || (position == 0 && shared[index]) {
                     let (head, names) = (Head::Relay { is_parallel }, std::mem::take(&mut stage.names));
                     let (consumer, port) = (stage.consumer.replace(stages.len() + 1), std::mem::take(&mut stage.port));
-                    let relay = Stage { head, steps: Vec::new(), consumer, port, partition_keys: None, names };
+                    let relay = Stage {
+                        head,
+                        steps: Vec::new(),
+                        consumer,
+                        port,
+                        partition_keys: None,
+                        broadcast_port: None,
+                        names,
+                    };
                     stages.push(std::mem::replace(&mut stage, relay));
                 }
                 stage.steps.push(step);

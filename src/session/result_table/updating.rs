@@ -1,43 +1,39 @@
 //! The rows of a result that updates. An updated row stays in its place.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
-use std::time::Instant;
-
-use hashbrown::{DefaultHashBuilder, HashTable};
-use smallvec::SmallVec;
+use std::time::{Duration, Instant};
 
 use super::Slice;
-use crate::data::{ChangeBatch, Column, RowCodec, RowKind};
+use crate::data::{ChangeBatch, Column, RowKind, lengthen, make_room};
 use crate::error::Result;
+use crate::operator::{KeyTable, NONE};
 
 const FEW_HOLES: usize = 1024;
 
+#[derive(Clone, Copy)]
 struct Slot {
-    packed: Box<[u8]>,
-    changed: Instant,
+    /// The id of its row, or [`NONE`] in a hole.
+    row: u32,
+    /// The slot before it that has an equal row, or [`NONE`].
+    twin: u32,
+    /// In microseconds since the table's first change.
+    changed: u64,
 }
 
 pub struct Updating {
-    codec: RowCodec,
-    /// The rows in the order in which they came. A deleted one leaves a hole, until there are many.
-    slots: Vec<Option<Slot>>,
+    rows: KeyTable,
+    /// For each distinct row, the last slot that took it plus one, or zero.
+    latest: Vec<u32>,
+    /// In the order in which the rows came. A deleted one leaves a hole, until there are many.
+    slots: Vec<Slot>,
     holes: usize,
-    /// For each distinct row, its hash and the slots that hold it.
-    by_content: HashTable<(u64, SmallVec<u32, 2>)>,
-    hasher: DefaultHashBuilder,
+    began: Option<Instant>,
 }
 
 impl Updating {
     pub fn new(columns: &[Column]) -> Result<Self> {
-        let (slots, by_content, hasher) = Default::default();
-        Ok(Updating {
-            codec: RowCodec::new(columns.iter().map(|column| &column.ty.kind))?,
-            slots,
-            by_content,
-            hasher,
-            holes: 0,
-        })
+        let rows = KeyTable::new(&columns.iter().map(|column| column.ty.kind.clone()).collect::<Vec<_>>())?;
+        Ok(Updating { rows, latest: Vec::new(), slots: Vec::new(), holes: 0, began: None })
     }
 
     pub fn len(&self) -> usize {
@@ -45,59 +41,57 @@ impl Updating {
     }
 
     pub fn apply(&mut self, batch: &ChangeBatch, now: Instant) -> Result<()> {
-        let mut vacated = None;
-        for (row, packed) in self.codec.pack(&batch.columns, batch.rows)?.iter().enumerate() {
-            let (kind, packed) = (batch.kind(row), packed.data());
-            let (hash, slots) = (self.hasher.hash_one(packed), &mut self.slots);
-            let holds_it = |(_, places): &(u64, SmallVec<u32, 2>)| {
-                slots[places[0] as usize].as_ref().is_some_and(|slot| *slot.packed == *packed)
-            };
-            if !kind.retracts() {
-                let reused = vacated.take().filter(|_| kind == RowKind::UpdateAfter);
-                let place = reused.unwrap_or(slots.len() as u32);
-                self.by_content
-                    .entry(hash, holds_it, |(hash, _)| *hash)
-                    .or_insert((hash, SmallVec::new()))
-                    .get_mut()
-                    .1
-                    .push(place);
-                slots.resize_with(slots.len().max(place as usize + 1), || None);
-                slots[place as usize] = Some(Slot { packed: packed.into(), changed: now });
-                self.holes -= usize::from(reused.is_some());
-            } else if let Ok(mut entry) = self.by_content.find_entry(hash, holds_it) {
-                vacated = entry.get_mut().1.pop();
-                if entry.get().1.is_empty() {
-                    entry.remove();
+        let changed = now.duration_since(*self.began.get_or_insert(now)).as_micros() as u64;
+        let (ids, mut vacated, mut gone) = (self.rows.intern(&batch.columns, batch.rows)?, None, Vec::new());
+        let most_slots = self.slots.len() + batch.rows;
+        lengthen(&mut self.latest, self.rows.end());
+        make_room(&mut self.slots, most_slots);
+        for (index, row) in ids.into_iter().enumerate() {
+            let (kind, latest) = (batch.kind(index), &mut self.latest[row as usize]);
+            if kind.retracts() {
+                vacated = latest.checked_sub(1);
+                if let Some(place) = vacated {
+                    self.slots[place as usize].row = NONE;
+                    (*latest, self.holes) = (self.slots[place as usize].twin.wrapping_add(1), self.holes + 1);
                 }
-                vacated.iter().for_each(|place| slots[*place as usize] = None);
-                self.holes += 1;
+                gone.push(row);
+                continue;
+            }
+            let slot = Slot { row, twin: latest.wrapping_sub(1), changed };
+            match vacated.take().filter(|_| kind == RowKind::UpdateAfter) {
+                Some(place) => (self.slots[place as usize], *latest, self.holes) = (slot, place + 1, self.holes - 1),
+                None => {
+                    self.slots.push(slot);
+                    *latest = self.slots.len() as u32;
+                }
             }
         }
-        if self.holes > self.slots.len() / 2 + FEW_HOLES {
+        gone.retain(|row| self.latest[*row as usize] == 0);
+        self.rows.release_each(gone);
+        if self.holes > self.slots.len() / 2 + self.latest.len() / 16 + FEW_HOLES {
             self.close_holes();
         }
         Ok(())
     }
 
     fn close_holes(&mut self) {
-        let moved: Vec<u32> = self
-            .slots
-            .iter()
-            .scan(0, |next, slot| Some(std::mem::replace(next, *next + u32::from(slot.is_some()))))
-            .collect();
-        self.by_content.iter_mut().flat_map(|(_, places)| places).for_each(|place| *place = moved[*place as usize]);
-        self.slots.retain(Option::is_some);
+        self.slots.retain(|slot| slot.row != NONE);
+        self.latest.fill(0);
+        for (slot, place) in self.slots.iter_mut().zip(0..) {
+            slot.twin = std::mem::replace(&mut self.latest[slot.row as usize], place + 1).wrapping_sub(1);
+        }
         self.holes = 0;
     }
 
     pub fn slice(&self, range: Range<usize>) -> Result<Slice> {
-        let (live, kept) = (self.slots.iter().flatten(), self.slots.len() - self.holes);
+        let (live, kept) = (self.slots.iter().filter(|slot| slot.row != NONE), self.len());
         let slots: Vec<&Slot> = match self.holes {
-            0 => self.slots[range].iter().flatten().collect(),
+            0 => self.slots[range].iter().collect(),
             _ if range.start < kept - range.end => live.skip(range.start).take(range.len()).collect(),
             _ => live.rev().skip(kept - range.end).take(range.len()).collect::<Vec<_>>().into_iter().rev().collect(),
         };
-        let columns = self.codec.unpack(slots.iter().map(|slot| &*slot.packed))?;
-        Ok((ChangeBatch::inserts(columns, slots.len()), slots.iter().map(|slot| slot.changed).collect()))
+        let columns = self.rows.columns(&slots.iter().map(|slot| slot.row).collect::<Vec<_>>())?;
+        let times = slots.iter().filter_map(|slot| Some(self.began? + Duration::from_micros(slot.changed)));
+        Ok((ChangeBatch::inserts(columns, slots.len()), times.collect()))
     }
 }

@@ -59,7 +59,7 @@ struct View<'a> {
     /// The table and the changelog.
     panes: [Pane; 2],
     shows_changelog: bool,
-    /// Whether the changelog has one net change for each key and batch.
+    /// Whether the changelog has only net changes.
     is_compact: bool,
     colour: bool,
 }
@@ -153,9 +153,7 @@ impl View<'_> {
         let (mut lines, position) = pane.lay_out(width);
 
         let note = match self.shows_changelog && self.is_compact {
-            true => {
-                "net changes for each batch; SET 'sql-client.execution.result-mode' = 'changelog' shows each".into()
-            }
+            true => "net changes only; SET 'sql-client.execution.result-mode' = 'changelog' shows each".into(),
             false => status::reason_for_waiting(&metrics, self.timing),
         };
         let keys = format!("q quit  {}  ↑↓←→ scroll", if self.shows_changelog { "t table" } else { "c changelog" });

@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
+use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::primitives::NonMaxUsize;
-use regex_automata::{Input, meta};
-use smallvec::SmallVec;
+use regex_automata::util::syntax;
+use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use super::syntax::{LINE_ENDS, Problem, translate};
 use crate::error::{Error, Result, quoted};
@@ -13,10 +14,31 @@ use crate::error::{Error, Result, quoted};
 /// A clone has working memory of its own, so threads that each have one do not wait for each other.
 #[derive(Clone)]
 pub enum JavaRegex {
-    Linear(meta::Regex),
+    Linear(Linear),
     Backtracking(Box<fancy_regex::Regex>),
     /// Java's anchors treat a line break that ends the text specially. Only such texts need backtracking.
-    Anchored(meta::Regex, Box<fancy_regex::Regex>),
+    Anchored(Linear, Box<fancy_regex::Regex>),
+}
+
+#[derive(Clone)]
+pub struct Linear {
+    regex: meta::Regex,
+    /// Finds the literal texts that every match starts with, if there are such.
+    starts: Option<Prefilter>,
+}
+
+impl Linear {
+    /// From a known start one pass finds the groups. Otherwise it takes three: for the end, the start and the groups.
+    #[inline]
+    fn find_groups(&self, mut input: Input, slots: &mut [Option<NonMaxUsize>]) -> Option<()> {
+        if let Some(starts) = &self.starts {
+            input.set_start(starts.find(input.haystack(), input.get_span())?.start);
+            if self.regex.search_slots(&input.clone().anchored(Anchored::Yes), slots).is_some() {
+                return Some(());
+            }
+        }
+        self.regex.search_slots(&input, slots).map(drop)
+    }
 }
 
 /// Where a match lies in the text, and where the wanted group does if it took part.
@@ -50,14 +72,14 @@ impl JavaRegex {
     /// Whether there is a group of this number. The whole match is group 0.
     pub fn has_group(&self, group: i64) -> bool {
         let count = match self {
-            JavaRegex::Linear(regex) | JavaRegex::Anchored(regex, _) => regex.captures_len(),
+            JavaRegex::Linear(linear) | JavaRegex::Anchored(linear, _) => linear.regex.captures_len(),
             JavaRegex::Backtracking(regex) => regex.captures_len(),
         };
         (0..count as i64).contains(&group)
     }
 
     /// The linear engine if it is right for this text, or else the other.
-    fn engine(&self, text: &str) -> Result<&meta::Regex, &fancy_regex::Regex> {
+    fn engine(&self, text: &str) -> Result<&Linear, &fancy_regex::Regex> {
         match self {
             JavaRegex::Anchored(_, regex) if text.ends_with(LINE_ENDS) => Err(regex),
             JavaRegex::Linear(regex) | JavaRegex::Anchored(regex, _) => Ok(regex),
@@ -66,17 +88,24 @@ impl JavaRegex {
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
-        self.engine(text).map_or_else(|regex| regex.is_match(text).map_err(gave_up), |regex| Ok(regex.is_match(text)))
+        self.engine(text)
+            .map_or_else(|regex| regex.is_match(text).map_err(gave_up), |linear| Ok(linear.regex.is_match(text)))
     }
 
     /// The first match that starts at or after the byte `from`. The group must exist.
     pub fn find(&self, text: &str, from: usize, group: usize) -> Result<Option<Found>> {
         let whole = |range: Range<usize>| Found { whole: range.clone(), group: Some(range) };
         Ok(match self.engine(text) {
-            Ok(regex) if group == 0 => regex.search(&Input::new(text).range(from..)).map(|found| whole(found.range())),
-            Ok(regex) => {
-                let mut slots: SmallVec<Option<NonMaxUsize>, 16> = std::iter::repeat_n(None, 2 * group + 2).collect();
-                regex.search_slots(&Input::new(text).range(from..), &mut slots).and_then(|_| {
+            Ok(linear) if group == 0 => {
+                linear.regex.search(&Input::new(text).range(from..)).map(|found| whole(found.range()))
+            }
+            Ok(linear) => {
+                let (mut few, mut many) = ([None; 8], Vec::new());
+                let slots = few.get_mut(..2 * group + 2).unwrap_or_else(|| {
+                    many.resize(2 * group + 2, None);
+                    &mut many
+                });
+                linear.find_groups(Input::new(text).range(from..), slots).and_then(|()| {
                     let range = |group: usize| Some(slots[2 * group]?.get()..slots[2 * group + 1]?.get());
                     Some(Found { whole: range(0)?, group: range(group) })
                 })
@@ -102,12 +131,15 @@ impl JavaRegex {
     }
 }
 
-fn linear(source: &str) -> Result<meta::Regex, Problem> {
-    meta::Regex::new(source).map_err(|error| match error.syntax_error() {
+fn linear(source: &str) -> Result<Linear, Problem> {
+    let regex = meta::Regex::new(source).map_err(|error| match error.syntax_error() {
         // The last line has the reason; those before it show the translated pattern.
         Some(error) => Problem::Invalid(error.to_string().rsplit("error: ").next().unwrap_or_default().into()),
         None => Problem::Unsupported("it is too large".into()),
-    })
+    })?;
+    let syntax = (regex.captures_len() > 1).then(|| syntax::parse(source).ok()).flatten();
+    let starts = syntax.and_then(|syntax| Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &syntax));
+    Ok(Linear { regex, starts: starts.filter(Prefilter::is_fast) })
 }
 
 fn backtracking(source: &str) -> Result<Box<fancy_regex::Regex>, Problem> {
