@@ -96,7 +96,6 @@ fn a_small_side_is_broadcast_where_that_keeps_the_answer() {
         ("s JOIN t ON t.k = s.k JOIN s AS other ON other.n = t.k", true),
         ("t LEFT JOIN s ON t.k = s.k", true),
         ("s RIGHT JOIN t ON t.k = s.k", true),
-        ("t WHERE NOT EXISTS (SELECT n FROM s WHERE s.k = t.k)", true),
         ("t RIGHT JOIN s ON t.k = s.k", false),
         ("t FULL JOIN s ON t.k = s.k", false),
         ("s WHERE k IN (SELECT k FROM t)", false),

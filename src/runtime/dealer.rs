@@ -1,7 +1,8 @@
 //! Chooses the split that gives the next chunk.
 //!
 //! The choice is the split whose watermark is lowest, which keeps few windows open. It goes only by what was known
-//! a fixed number of chunks ago, so over files it is the same on every run and at every parallelism.
+//! a fixed number of chunks ago, so over files it is the same on every run and at every parallelism. Only a
+//! split's first chunk is waited for, since without it the split could be read far ahead of the others.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::task::Waker;
@@ -14,6 +15,7 @@ use crate::operator::NO_WATERMARK;
 /// How old the knowledge behind a choice is, in chunks. No more than this many may be unsettled.
 pub const LAG: usize = 64;
 
+const TIMED_QUEUE: usize = 1;
 const FIRST_QUEUE: usize = 2;
 
 pub struct Source {
@@ -70,8 +72,8 @@ pub struct Dealer {
     /// Splits without a watermark and those with one, which take turns, and the splits that go first.
     queues: [BTreeSet<Turn>; 3],
     last_queue: usize,
-    /// The split and watermark of each settled chunk that the choice does not yet go by.
-    news: VecDeque<(usize, i64)>,
+    /// For each settled chunk that the choice does not yet go by: its split, and the watermarks at its two ends.
+    news: VecDeque<(usize, [i64; 2])>,
     unknown_chunks: usize,
 }
 
@@ -100,16 +102,33 @@ impl Dealer {
         queue.extend(state.split.is_some().then(|| state.turn(number)));
     }
 
+    /// Takes the oldest settled chunk into account, if there is one.
+    fn learn(&mut self) -> bool {
+        let Some((number, [start, end])) = self.news.pop_front() else { return false };
+        self.unknown_chunks -= 1;
+        self.update(number, |state| {
+            let (before, chunks, usual) = state.known;
+            let rise = if start == NO_WATERMARK { 0 } else { end.saturating_sub(start) };
+            state.known = (end, chunks + 1, if before == NO_WATERMARK { rise } else { usual.midpoint(rise) });
+        });
+        true
+    }
+
+    /// Whether the next of several splits would give a second chunk while nothing is known of its first.
+    fn is_blind(&self) -> bool {
+        let queue = &self.queues[TIMED_QUEUE];
+        queue.len() > 1
+            && queue.first().is_some_and(|(_, dealt, number)| *dealt > 0 && self.splits[*number].known.1 == 0)
+    }
+
     pub fn deal(&mut self, waker: &Waker) -> Deal {
-        if self.unknown_chunks == LAG
-            && let Some((number, watermark)) = self.news.pop_front()
-        {
-            self.unknown_chunks -= 1;
-            self.update(number, |state| {
-                let (before, chunks, rise) = state.known;
-                let rise = if before == NO_WATERMARK { 0 } else { rise.midpoint(watermark - before) };
-                state.known = (watermark, chunks + 1, rise);
-            });
+        if self.unknown_chunks == LAG {
+            self.learn();
+        }
+        while self.is_blind() {
+            if !self.learn() {
+                return Deal::Wait(None);
+            }
         }
         let (mut soonest, mut idled) = (None, false);
         for queue in [FIRST_QUEUE, 1 - self.last_queue, self.last_queue] {
@@ -147,10 +166,10 @@ impl Dealer {
         }
     }
 
-    /// Notes the highest watermark among a chunk's rows, and gives its split's watermark before them.
-    pub fn settle(&mut self, ticket: Ticket, highest: i64) -> i64 {
+    /// Notes the first and the highest watermark among a chunk's rows, and gives its split's watermark before them.
+    pub fn settle(&mut self, ticket: Ticket, [first, highest]: [i64; 2]) -> i64 {
         let [before, after] = self.watermarks.settle(ticket.split, highest, ticket.is_last);
-        self.news.push_back((ticket.split, after));
+        self.news.push_back((ticket.split, [if before == NO_WATERMARK { first } else { before }, after]));
         before
     }
 

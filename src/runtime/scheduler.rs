@@ -332,10 +332,10 @@ impl Scheduler {
         self.ready.extend((chunk == self.next_to_settle).then_some((chunk, SOURCE)));
     }
 
-    /// `work` comes with the number of its rows and the highest watermark among them.
-    pub fn settled(&mut self, chunk: u64, work: Option<(Box<SourceWork>, usize, i64)>) {
-        if let Some((work, rows, highest)) = work {
-            let mut first = Arrival::made(self.dealer.settle(work.ticket, highest), 0, 0);
+    /// `work` comes with the number of its rows, and the first and the highest watermark among them.
+    pub fn settled(&mut self, chunk: u64, work: Option<(Box<SourceWork>, usize, [i64; 2])>) {
+        if let Some((work, rows, marks)) = work {
+            let mut first = Arrival::made(self.dealer.settle(work.ticket, marks), 0, 0);
             first.origin =
                 self.dealer.watermarks.origin(work.ticket.split, work.file(), &self.late).unwrap_or(first.origin);
             first.number = self.metrics.rows_in;

@@ -59,14 +59,16 @@ impl SourceWork {
         SourceWork { ticket, chunk, timed: add_event_time(decoded.clone(), event, now), decoded }
     }
 
-    /// Runs in chunk order. Gives the number of rows and the highest watermark among them too.
-    pub fn settle(&mut self, event: Option<&EventTime>, now: i64) -> Result<(Settled, usize, i64)> {
+    /// Runs in chunk order. Gives the number of rows too, and the first and the highest watermark among them.
+    pub fn settle(&mut self, event: Option<&EventTime>, now: i64) -> Result<(Settled, usize, [i64; 2])> {
         let mut settled = self.chunk.settle()?;
         if let Some(batch) = settled.correction.take() {
             (self.timed, self.decoded) = (add_event_time(batch.clone(), event, now), batch);
         }
         match &self.timed {
-            Ok(timed) => Ok((settled, timed.batch.rows, timed.highest)),
+            Ok(timed) => {
+                Ok((settled, timed.batch.rows, [timed.marks.first().copied().unwrap_or(NO_WATERMARK), timed.highest]))
+            }
             Err(error) => {
                 Err(self.blame(error.clone(), &self.decoded, |rows| add_event_time(rows, event, now).map(drop)))
             }

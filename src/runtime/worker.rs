@@ -206,11 +206,11 @@ impl Shared {
     }
 
     fn settle(&self, chunk: u64, mut work: Box<SourceWork>, now: i64) -> Result<Guard<'_>> {
-        let (settled, rows, highest) = work.settle(self.event_time(work.ticket.source), now)?;
+        let (settled, rows, marks) = work.settle(self.event_time(work.ticket.source), now)?;
         Ok(self.update(|scheduler| {
             scheduler.metrics.bytes_read += settled.bytes;
             scheduler.metrics.damage.add(settled.damage);
-            scheduler.settled(chunk, Some((work, rows, highest)));
+            scheduler.settled(chunk, Some((work, rows, marks)));
         }))
     }
 
