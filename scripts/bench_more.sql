@@ -81,3 +81,54 @@ SELECT window_start, window_end, COUNT(DISTINCT buyer) AS buyers
 FROM TABLE(TUMBLE(TABLE bids, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end
 -- batch
 SELECT time_bucket(INTERVAL 1 MINUTE, ts), COUNT(DISTINCT buyer) FROM bids GROUP BY ALL
+
+-- name distinct_strings
+SELECT MOD(lot, 100) AS shelf, COUNT(DISTINCT channel) AS channels, COUNT(DISTINCT SUBSTRING(note, 1, 4)) AS tags
+FROM bids GROUP BY MOD(lot, 100)
+
+-- name string_join
+SELECT b.lot, f.share FROM bids AS b JOIN (SELECT channel, MAX(share) AS share FROM fees GROUP BY channel) AS f
+ON b.channel = f.channel
+
+-- name right_join
+SELECT l.id, l.title, b.cents FROM lots AS l LEFT JOIN bids AS b ON b.lot = l.id AND b.cents > 100000
+
+-- name not_in
+SELECT id, name FROM members WHERE id NOT IN (SELECT buyer FROM bids WHERE cents > 5000000)
+
+-- name rank_ties
+SELECT lot, cents FROM (SELECT *, RANK() OVER (PARTITION BY lot ORDER BY cents DESC) AS place FROM bids) WHERE place <= 3
+
+-- name top_rows
+SELECT lot, cents, link FROM bids ORDER BY cents DESC LIMIT 1000
+
+-- name wide_hop
+SELECT window_end, buyer, SUM(cents) AS total
+FROM TABLE(HOP(TABLE bids, DESCRIPTOR(ts), INTERVAL '2' SECOND, INTERVAL '2' MINUTE))
+GROUP BY window_start, window_end, buyer
+-- batch
+SELECT pane + step * INTERVAL 2 SECOND, buyer, SUM(total)
+FROM (SELECT time_bucket(INTERVAL 2 SECOND, ts) AS pane, buyer, SUM(cents) AS total FROM bids GROUP BY ALL), range(1, 61) r(step)
+GROUP BY 1, 2
+
+-- name extremes_of_sums
+SELECT channel, MAX(total) AS most, MIN(total) AS least, COUNT(*) AS buyers FROM (
+  SELECT channel, buyer, SUM(cents) AS total FROM bids GROUP BY channel, buyer
+) GROUP BY channel
+
+-- name text_keys
+SELECT LOWER(channel) AS way, SUBSTRING(link, 22, 5) AS section, COUNT(*) AS n, AVG(CHAR_LENGTH(note)) AS width
+FROM bids GROUP BY LOWER(channel), SUBSTRING(link, 22, 5)
+
+-- name rewriting
+SELECT REGEXP_REPLACE(link, '[0-9]+', '#') AS shape, LPAD(CAST(lot AS STRING), 8, '0') || ':' || REVERSE(channel) AS tag
+FROM bids
+-- batch
+SELECT REGEXP_REPLACE(link, '[0-9]+', '#', 'g'), LPAD(CAST(lot AS STRING), 8, '0') || ':' || REVERSE(channel) FROM bids
+
+-- name cube
+SELECT channel, MOD(lot, 7) AS shelf, MOD(buyer, 5) AS tier, SUM(cents) AS total FROM bids
+GROUP BY CUBE (channel, MOD(lot, 7), MOD(buyer, 5))
+
+-- name spread
+SELECT buyer, STDDEV_POP(CAST(cents AS DOUBLE)) AS spread, AVG(CAST(cents AS DOUBLE)) AS mean FROM bids GROUP BY buyer

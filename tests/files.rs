@@ -97,7 +97,8 @@ fn runs_of_like_json_lines_are_read_as_single_lines_are() {
             let key = if row / 700 == 1 { "moved" } else { "a key of more than sixteen bytes" };
             format!(r#"{{"n":{n},"d":{d}, "f": {f},"{key}":{unread},"s":{s},"b":{b},"ts":{ts}}}{line_end}"#)
         };
-        sandbox.write("t.json", (0..4000).map(line).collect::<String>());
+        let text: String = (0..4000).map(line).collect();
+        sandbox.write("t.json", if seed % 3 == 0 { text.trim_end() } else { &text });
         for lenient in [true, false] {
             let declared =
                 table(columns, "t.json", &format!("'format' = 'json', 'json.ignore-parse-errors' = '{lenient}'"));

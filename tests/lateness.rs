@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
 
 use weir::{ChangeBatch, Delivery, Outcome, Session, Sink, Source};
 
@@ -177,17 +176,6 @@ fn a_null_time_names_its_row() {
     }
 }
 
-/// Notes the most state that its job has had at a write.
-struct StateGauge(Arc<Mutex<(Option<Arc<weir::Job>>, usize)>>);
-
-impl Sink for StateGauge {
-    fn write(&mut self, _: &ChangeBatch, _: &[u8]) -> weir::Result<()> {
-        let (job, most) = &mut *self.0.lock().unwrap();
-        *most = job.as_ref().map_or(0, |job| job.metrics().state_bytes).max(*most);
-        Ok(())
-    }
-}
-
 fn state_does_not_grow_with_the_input() {
     let sandbox = Sandbox::new();
     let most_state = |query: &str, rows: usize| {
@@ -199,12 +187,9 @@ fn state_does_not_grow_with_the_input() {
         let keys = if query.contains("AS OF") || query.contains("ROWS") { 9 } else { rows };
         ["t1/0.csv", "r1/0.csv"].iter().for_each(|file| drop(sandbox.write(file, lines(keys))));
         script += &format!("SET 'weir.source.chunk-bytes' = '2000'; {query}");
-        let gauge = Arc::new(Mutex::new((None, 0)));
-        let mut starting = gauge.lock().unwrap();
-        let job = starting.0.insert(start(&script, StateGauge(gauge.clone())).into()).clone();
-        drop(starting);
+        let job = start(&script, Discard);
         job.wait().unwrap();
-        std::mem::take(&mut *gauge.lock().unwrap()).1
+        job.metrics().vertices.iter().flatten().map(|subtask| subtask.peak_state_bytes).sum::<usize>()
     };
     for query in QUERIES.iter().filter(|query| !query.contains("ORDER BY ts) FROM")) {
         let (small, large) = (most_state(query, 10_000), most_state(query, 60_000));

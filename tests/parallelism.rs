@@ -99,7 +99,7 @@ fn a_small_side_is_broadcast_where_that_keeps_the_answer() {
         ("t RIGHT JOIN s ON t.k = s.k", false),
         ("t FULL JOIN s ON t.k = s.k", false),
         ("s WHERE k IN (SELECT k FROM t)", false),
-        ("(SELECT MAX(v) AS v, k FROM t GROUP BY k) AS t JOIN s ON t.k = s.k", false),
+        ("(SELECT MAX(v) AS v, k FROM t GROUP BY k) AS t JOIN s ON t.k = s.k AND v > n", true),
     ] {
         let query = format!("SELECT COUNT(*) FROM {from};");
         let ran = sandbox.sql(&format!("{tables} EXPLAIN {query}"));
@@ -108,6 +108,11 @@ fn a_small_side_is_broadcast_where_that_keeps_the_answer() {
             [1, 3].map(|workers| sandbox.sql(&format!("{tables} SET 'parallelism.default' = '{workers}'; {query}")));
         assert!(!alone.stdout.is_empty() && alone.stdout == shared.stdout, "{from}: {alone:?} {shared:?}");
     }
+    let updating = sandbox.sql(&format!(
+        "{tables} CREATE TABLE o (v INT) WITH ('connector' = 'blackhole');
+        EXPLAIN INSERT INTO o SELECT v FROM (SELECT MAX(v) AS v, k FROM t GROUP BY k) AS t JOIN s ON t.k = s.k"
+    ));
+    assert!(!section(&updating, "Job graph").concat().contains("broadcast"), "{updating:?}");
 }
 
 fn explain_says_why_there_is_one_subtask() {

@@ -8,11 +8,13 @@ use arrow_array::{ArrayRef, UInt32Array};
 
 use super::expiry::Expiry;
 use super::groups::Groups;
+use super::ids::distinct;
 use super::key_table::KeyTable;
+use super::steps::evaluate;
 use super::{END_OF_INPUT, Emit, Operator};
 use crate::data::{ChangeBatch, ColumnBuilder, MAX_BATCH_ROWS, RowKind, TypeKind, Value, column};
 use crate::error::Result;
-use crate::expr::kinds_of;
+use crate::expr::{Expr, kinds_of};
 use crate::function::aggregate::Accumulator;
 use crate::function::aggregate::Retraction;
 use crate::plan::Aggregate;
@@ -26,6 +28,9 @@ pub struct GroupAggregate {
     groups: Groups,
     delivery: Delivery,
     certain: Vec<Vec<Value>>,
+    /// The keys of each grouping set, if rows are first gathered by all the keys, and the groups so gathered.
+    sets: Vec<Vec<Expr>>,
+    gathered: Vec<u32>,
     /// Each group's place among those that are touched.
     places: Vec<u32>,
     touched: Touched,
@@ -57,7 +62,7 @@ struct Observation {
 }
 
 impl GroupAggregate {
-    pub fn new(aggregate: &Aggregate, delivery: Delivery, retracts: bool) -> Result<Self> {
+    pub fn new(aggregate: &Aggregate, sets: &[Vec<Expr>], delivery: Delivery, retracts: bool) -> Result<Self> {
         let key_kinds = kinds_of(&aggregate.keys);
         let (keys, groups) = (KeyTable::new(&key_kinds)?, Groups::new(&aggregate.calls, Retraction::any_if(retracts)));
         let expiry = Expiry::new(aggregate.ttl.filter(|_| delivery != Delivery::Final));
@@ -69,6 +74,8 @@ impl GroupAggregate {
             groups,
             delivery,
             certain: aggregate.certain.clone(),
+            sets: sets.to_vec(),
+            gathered: Vec::new(),
             places: Vec::new(),
         })
     }
@@ -107,6 +114,19 @@ impl GroupAggregate {
         groups.iter().for_each(|group| self.places[*group as usize] = UNTOUCHED);
         groups.retain(|group| self.groups.rows[*group as usize] == 0);
         self.release(&groups);
+    }
+
+    fn merge_into_sets(&mut self) -> Result<()> {
+        for gathered in distinct(std::mem::take(&mut self.gathered)).chunks(MAX_BATCH_ROWS) {
+            let keys = ChangeBatch::inserts(self.keys.columns(gathered)?, gathered.len());
+            for set in 0..self.sets.len() {
+                let groups = self.intern(&evaluate(&self.sets[set], &keys, 0)?, keys.rows)?;
+                self.touch(&groups)?;
+                self.groups.merge(&gathered.iter().copied().zip(groups).collect::<Vec<_>>())?;
+            }
+            self.release(gathered);
+        }
+        Ok(())
     }
 
     fn repeats(&self) -> bool {
@@ -198,6 +218,10 @@ impl Operator for GroupAggregate {
             self.release(&expired);
         }
         let groups = self.intern(&batch.columns[..self.key_kinds.len()], batch.rows)?;
+        if !self.sets.is_empty() {
+            self.gathered.extend(groups.iter().filter(|group| self.groups.rows[**group as usize] == 0));
+            return self.groups.apply(&batch, &groups);
+        }
         if self.delivery == Delivery::Final && batch.kinds.is_none() {
             return self.groups.apply(&batch, &groups);
         }
@@ -212,6 +236,7 @@ impl Operator for GroupAggregate {
     }
 
     fn flush(&mut self, emit: Emit) -> Result<()> {
+        self.merge_into_sets()?;
         let ((touched, had_rows, before), mut first) = (self.take_touched(), 0);
         let parts = touched.chunks(MAX_BATCH_ROWS / 2).zip(had_rows.chunks(MAX_BATCH_ROWS / 2));
         for (groups, had_rows) in parts.filter(|_| self.delivery == Delivery::Table) {

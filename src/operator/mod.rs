@@ -101,11 +101,11 @@ pub trait Operator: Send {
 pub fn create(head: &Head) -> Result<Option<Box<dyn Operator>>> {
     Ok(Some(match head {
         Head::Scan(_) | Head::SharedScan(_) | Head::Values(..) | Head::Sink => return Ok(None),
-        Head::Aggregate { aggregate, delivery, retracts } => match &aggregate.window {
+        Head::Aggregate { aggregate, sets, delivery, retracts } => match &aggregate.window {
             Some(window) => {
                 Box::new(window_aggregate::WindowAggregate::new(aggregate, window.windows.clone(), *retracts)?)
             }
-            None => Box::new(group_aggregate::GroupAggregate::new(aggregate, *delivery, *retracts)?),
+            None => Box::new(group_aggregate::GroupAggregate::new(aggregate, sets, *delivery, *retracts)?),
         },
         Head::Sort { keys, kinds, keep } => Box::new(sort::Sort::new(keys, kinds, *keep)?),
         Head::TimeSort { keys, kinds, lateness } => Box::new(time_sort::TimeSort::new(keys, kinds, *lateness)?),

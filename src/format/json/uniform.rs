@@ -211,7 +211,7 @@ impl UniformLines {
 
     /// Adds the rows of as many lines from `start` on as it can, and gives the start of the next.
     pub fn read(&mut self, text: &str, mut start: usize, rows: &mut Rows) -> usize {
-        if start < self.resumes_at || text.len() < LEAST_BYTES {
+        if !(self.resumes_at..text.len()).contains(&start) || text.len() < LEAST_BYTES {
             return start;
         }
         if self.template.is_none() && self.misses == 0 || self.misses >= 8 && self.misses.is_power_of_two() {

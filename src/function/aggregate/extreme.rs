@@ -1,5 +1,5 @@
 //! MIN, MAX and their kin: one value for a group that only grows, the values that may yet be best for a sliding
-//! frame, and an ordered multiset for any other group.
+//! frame, and all values for any other group.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use super::prelude::*;
-use super::tally::tallied;
+use super::tally::{Tally, count};
 
 pub static FUNCTIONS: &[AggregateFunction] = &[
     AggregateFunction {
@@ -40,9 +40,7 @@ fn extreme<T: Item + ?Sized>(site: &Site) -> Box<dyn Accumulate> {
     match site.retraction {
         Retraction::Never => Best::<T>(wanted, PhantomData).boxed(),
         Retraction::OldestFirst => Contenders::<T>::boxed(move |new, old| new.cmp(old) == wanted),
-        Retraction::Any => tallied::<T>(move |counts, out| {
-            push_owned::<T>(if wanted.is_lt() { counts.keys().next() } else { counts.keys().next_back() }, out)
-        }),
+        Retraction::Any => Retractable::<T>(wanted, PhantomData).boxed(),
     }
 }
 
@@ -75,6 +73,84 @@ impl<T: Item + ?Sized> Fold for Best<T> {
 
     fn finish(&self, best: &Self::State, out: &mut ColumnBuilder) -> Result<()> {
         push_owned::<T>(best.as_ref(), out)
+    }
+}
+
+/// Most values never become the best, so they are put in order only when the best is retracted.
+struct Retractable<T: ?Sized>(Ordering, PhantomData<fn(&T)>);
+
+/// A log is played, which frees the memory of repeated and retracted values, once it is this long and four times as
+/// long as the tally, or else a quarter of it is retractions.
+const LONG_LOG: usize = 1 << 14;
+const FEW_RETRACTIONS: usize = 8;
+
+struct Standings<T: Item + ?Sized> {
+    /// With its count. It is absent only if there is no value.
+    best: Option<(T::Owned, i64)>,
+    /// The others: a tally, and the changes since, in order.
+    others: Tally<T>,
+    log: Vec<(T::Owned, i64)>,
+    retractions: usize,
+}
+
+impl<T: Item + ?Sized> Default for Standings<T> {
+    fn default() -> Self {
+        Standings { best: None, others: Tally::<T>::new(), log: Vec::new(), retractions: 0 }
+    }
+}
+
+impl<T: Item + ?Sized> Standings<T> {
+    fn play_log(&mut self) {
+        let mut log = std::mem::take(&mut self.log);
+        log.sort_by(|a, b| a.0.cmp(&b.0));
+        log.into_iter().for_each(|(value, weight)| count::<T>(&mut self.others, Cow::Owned(value), weight));
+        self.retractions = 0;
+    }
+}
+
+impl<T: Item + ?Sized> Fold for Retractable<T> {
+    type Item = T;
+    type State = Standings<T>;
+
+    #[inline]
+    fn apply(&self, standings: &mut Standings<T>, value: Cow<T>, weight: i64) -> Result<()> {
+        let order = standings.best.as_ref().map_or(self.0, |(best, _)| T::cmp(&value, best.borrow()));
+        if order == self.0 {
+            if weight > 0 {
+                standings.log.extend(standings.best.replace((value.into_owned(), weight)));
+            }
+        } else if order.is_ne() {
+            standings.log.push((value.into_owned(), weight));
+            standings.retractions += usize::from(weight < 0);
+            let length = standings.log.len();
+            if standings.retractions > length / 4 + FEW_RETRACTIONS || length > LONG_LOG.max(4 * standings.others.len())
+            {
+                standings.play_log();
+            }
+        } else if let Some((_, count)) = &mut standings.best
+            && *count + weight > 0
+        {
+            *count += weight;
+        } else {
+            standings.play_log();
+            standings.best = if self.0.is_lt() { standings.others.pop_first() } else { standings.others.pop_last() };
+        }
+        Ok(())
+    }
+
+    fn merge(&self, standings: &mut Standings<T>, from: &Standings<T>) -> Result<()> {
+        let mut all = Standings::<T> { others: from.others.clone(), log: from.log.clone(), ..Standings::default() };
+        all.play_log();
+        let mut all = from.best.clone().into_iter().chain(all.others);
+        all.try_for_each(|(value, count)| self.apply(standings, Cow::Owned(value), count))
+    }
+
+    fn finish(&self, standings: &Standings<T>, out: &mut ColumnBuilder) -> Result<()> {
+        push_owned::<T>(standings.best.as_ref().map(|(best, _)| best), out)
+    }
+
+    fn heap_bytes(&self, standings: &Standings<T>) -> usize {
+        (2 * standings.others.len() + standings.log.capacity()) * size_of::<(T::Owned, i64)>()
     }
 }
 

@@ -17,7 +17,7 @@ mod tally;
 use self::accumulator::Accumulate;
 use self::input::Arguments;
 use super::signature::{self, Param, Returns};
-use crate::data::{SqlType, TypeKind, Zone};
+use crate::data::{Layout, SqlType, TypeKind, Zone};
 use crate::error::{Error, Result, Span};
 use crate::expr::Expr;
 
@@ -141,6 +141,12 @@ impl AggregateCall {
 
     pub fn is_ordered(&self) -> bool {
         self.function.ordered
+    }
+
+    /// Whether merging the states of parts gives the very digits that taking the rows in order does.
+    pub fn merges_exactly(&self) -> bool {
+        let adds = matches!(&*self.name, "COUNT" | "SUM" | "$SUM0" | "AVG") && self.ty.kind.layout() != Layout::Float;
+        adds || matches!(&*self.name, "MIN" | "MAX")
     }
 
     /// The expressions that read the input's columns.

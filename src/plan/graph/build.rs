@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use super::names::ColumnNames;
-use super::{Delivery, Demand, Head, JobGraph, SessionContents, SessionStage, Stage, Step, shared_scans};
+use super::{
+    Delivery, Demand, Head, JobGraph, SessionContents, SessionStage, Stage, Step, grouping_sets, shared_scans,
+};
 use crate::data::{RowKind, TypeKind};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, kinds_of};
@@ -187,7 +189,8 @@ impl JobGraph {
         })
     }
 
-    fn aggregate(&mut self, input: Plan, mut aggregate: Aggregate, demand: Demand) -> Result<Stream> {
+    fn aggregate(&mut self, mut input: Plan, mut aggregate: Aggregate, demand: Demand) -> Result<Stream> {
+        let sets = grouping_sets::merge_instead(&mut input, &aggregate, demand);
         let by_arrival = aggregate.calls.iter().any(|call| call.is_ordered());
         let input = self.add(input, if by_arrival { EVERY_CHANGE_IN_ORDER } else { demand })?;
         let start = aggregate.window.as_ref().and_then(|window| window.start);
@@ -211,7 +214,7 @@ impl JobGraph {
             None => {}
         }
         let changes = aggregate.window.is_none() && (input.updating || !aggregate.calls.is_empty());
-        let head = Head::Aggregate { aggregate, delivery: demand.delivery, retracts: input.updating };
+        let head = Head::Aggregate { aggregate, sets, delivery: demand.delivery, retracts: input.updating };
         let output = self.stage(head, vec![input], partition_keys, changes && demand.delivery != Delivery::Final);
         if start.is_none() {
             return Ok(output);

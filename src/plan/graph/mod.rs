@@ -4,6 +4,7 @@ mod as_of;
 mod broadcast;
 mod build;
 mod edges;
+mod grouping_sets;
 mod join;
 mod names;
 mod order;
@@ -75,6 +76,8 @@ pub enum Head {
     /// windows.
     Aggregate {
         aggregate: Aggregate,
+        /// If there are any, the groups of the input are merged into those with each of these lists of keys.
+        sets: Vec<Vec<Expr>>,
         delivery: Delivery,
         retracts: bool,
     },
