@@ -254,7 +254,7 @@ fn a_slow_sink_holds_the_sources_back() {
         let Some(Outcome::Query(query)) = outcomes.into_iter().last() else { panic!("the script ends in no query") };
         let (sender, batches) = sync_channel(0);
         let job = query.start(Delivery::Final, Box::new(HandOver(sender))).unwrap();
-        eventually(|| (job.metrics().rows_in > MOST_AHEAD - 21).then_some(())).unwrap();
+        eventually(|| (job.metrics().rows_in > MOST_AHEAD - 20).then_some(())).unwrap();
         let mut taken = 0;
         while taken < ROWS as u64 {
             let ahead = job.metrics().rows_in - taken;

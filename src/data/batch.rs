@@ -129,7 +129,11 @@ impl ChangeBatch {
         )
     }
 
+    /// If the rows are all of them, in order, no value is copied.
     pub(crate) fn take(&self, rows: Vec<u32>) -> Result<ChangeBatch> {
+        if column::is_every_row(&rows, self.rows) {
+            return Ok(self.clone());
+        }
         let rows = UInt32Array::from(rows);
         let picks = || rows.values().iter().map(|row| *row as usize);
         let mut columns: Vec<ArrayRef> = Vec::with_capacity(self.columns.len());
@@ -144,11 +148,6 @@ impl ChangeBatch {
             kinds: self.kinds.as_ref().map(|kinds| picks().map(|row| kinds[row]).collect()),
             arrivals: self.arrivals.as_ref().map(|arrivals| picks().map(|row| arrivals[row]).collect()),
         })
-    }
-
-    /// As [`Self::take`], for rows in rising order. If that is all of them, no value is copied.
-    pub(crate) fn subset(&self, rows: Vec<u32>) -> Result<ChangeBatch> {
-        if rows.len() == self.rows { Ok(self.clone()) } else { self.take(rows) }
     }
 
     pub(crate) fn filter(self, keep: &BooleanBuffer) -> Result<ChangeBatch> {

@@ -86,8 +86,8 @@ impl TextBuilder {
     pub fn finish(mut self, nulls: Option<NullBuffer>) -> ArrayRef {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()));
         self.buffers.push(self.copied.into());
-        // SAFETY: `view_into` and `copy` are the only sources of views. They make each from a whole `&str` that is inline, lies
-        // in the immutable input buffer, or was copied to the buffer and offset that the view names.
+        // SAFETY: `view_into` and `copy` are the only sources of views. They make each from a whole `&str` that is
+        // inline, lies in the immutable input buffer, or was copied to the buffer and offset that the view names.
         Arc::new(unsafe { StringViewArray::new_unchecked(self.views.into(), self.buffers.into(), nulls) })
     }
 }

@@ -54,6 +54,11 @@ pub fn is_valid(array: &dyn Array) -> BooleanBuffer {
     array.nulls().map_or_else(|| BooleanBuffer::new_set(array.len()), |nulls| nulls.inner().clone())
 }
 
+/// Whether taking these rows from so many would change nothing.
+pub fn is_every_row(rows: &[u32], length: usize) -> bool {
+    rows.len() == length && rows.iter().copied().eq(0..length as u32)
+}
+
 pub fn take(array: &dyn Array, rows: &UInt32Array) -> Result<ArrayRef> {
     Ok(arrow_select::take::take(array, rows, None)?)
 }

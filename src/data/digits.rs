@@ -5,18 +5,13 @@ use std::ops::Range;
 
 use chrono::NaiveDate;
 
+use super::decimal::pow10;
 use super::time::{Moment, SECONDS_PER_DAY, days_of};
 
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
-const POWERS_OF_TEN: [i64; 19] = {
-    let (mut powers, mut exponent) = ([1; 19], 1);
-    while exponent < powers.len() {
-        powers[exponent] = 10 * powers[exponent - 1];
-        exponent += 1;
-    }
-    powers
-};
+/// Sixteen digits in units of up to so many places cannot overflow.
+const MOST_PLACES: usize = 18;
 
 /// Up to eight bytes as a little-endian number.
 #[inline(always)]
@@ -107,7 +102,7 @@ pub fn decimal(text: &[u8], part: Range<usize>, scale: u8) -> Option<i128> {
         Some(places) => (unsigned(text, start..end - places - 1)?, unsigned(text, end - places..end)?),
         None => (unsigned(text, start..end)?, 0),
     };
-    let unit = |places: usize| POWERS_OF_TEN.get(places).map(|unit| i128::from(*unit));
+    let unit = |places: usize| (places <= MOST_PLACES).then(|| pow10(places as u8));
     let size = i128::from(whole) * unit(scale.into())?
         + i128::from(fraction) * unit(usize::from(scale).checked_sub(places.unwrap_or(0))?)?;
     Some(if is_negative { -size } else { size })
@@ -147,7 +142,7 @@ impl Timestamps {
             length @ (3 | 5 | 6) => (load(rest) | u64::from_le_bytes(*PATTERN) >> (8 * length) << (8 * length), 0),
             8 => (load(rest), 0),
             length @ 9..=12 => {
-                (load(&rest[..8]), short_number(load(&rest[8..]), length - 8)? * POWERS_OF_TEN[13 - length])
+                (load(&rest[..8]), short_number(load(&rest[8..]), length - 8)? * pow10(13 - length as u8) as i64)
             }
             _ => return None,
         };

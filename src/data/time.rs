@@ -12,6 +12,7 @@ const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const EPOCH_FROM_CE: i64 = 719_163;
 /// The years 0000 to 9999, in days since 1970.
 const DAYS: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
+const SECONDS: std::ops::Range<i64> = *DAYS.start() * SECONDS_PER_DAY..(*DAYS.end() + 1) * SECONDS_PER_DAY;
 
 /// How many of a timestamp's units make a second.
 #[inline]
@@ -25,8 +26,8 @@ pub fn ticks_per_second(precision: u8) -> i64 {
 
 /// The values that a timestamp of this precision may have.
 pub fn tick_range(precision: u8) -> std::ops::RangeInclusive<i64> {
-    let ticks = |days: i64| (days * SECONDS_PER_DAY).saturating_mul(ticks_per_second(precision));
-    ticks(*DAYS.start())..=ticks(DAYS.end() + 1) - 1
+    let ticks = |seconds: i64| seconds.saturating_mul(ticks_per_second(precision));
+    ticks(SECONDS.start)..=ticks(SECONDS.end) - 1
 }
 
 /// A point on a clock, of whatever zone, to the nanosecond.
@@ -97,7 +98,7 @@ impl Moment {
                     / (NANOS_PER_SECOND / ticks_per_second(precision))
             }
         };
-        let in_range = (DAYS.start() * SECONDS_PER_DAY..(DAYS.end() + 1) * SECONDS_PER_DAY).contains(&self.seconds);
+        let in_range = SECONDS.contains(&self.seconds);
         self.seconds.checked_mul(ticks_per_second(precision))?.checked_add(fraction).filter(|_| in_range)
     }
 

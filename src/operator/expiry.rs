@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use crate::data::lengthen;
 use crate::plan::Ttl;
 
 #[derive(Clone, Copy, Default)]
@@ -38,9 +39,7 @@ impl Expiry {
     /// A number's deadline may only move on.
     #[inline]
     pub fn keep_until(&mut self, id: u32, deadline: i64) {
-        if self.entries.len() <= id as usize {
-            self.entries.resize(id as usize + 1, Entry::default());
-        }
+        lengthen(&mut self.entries, id as usize + 1);
         let before =
             std::mem::replace(&mut self.entries[id as usize], Entry { deadline: Some(deadline), is_queued: true });
         if !before.is_queued {

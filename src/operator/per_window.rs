@@ -48,7 +48,7 @@ impl PerWindow {
                 }
             };
             let before = operator.state_bytes();
-            give(&mut **operator, batch.subset(rows)?)?;
+            give(&mut **operator, batch.take(rows)?)?;
             self.state_bytes = (self.state_bytes + operator.state_bytes()).saturating_sub(before);
         }
         Ok(())

@@ -195,9 +195,8 @@ impl TimeSort {
             order
                 .chunk_by_mut(|a, b| turn(a) == turn(b))
                 .for_each(|tied| tied.sort_by_key(|row| keys.row(*row as usize)));
-            return batch.take(order);
         }
-        batch.subset(order)
+        batch.take(order)
     }
 }
 

@@ -11,8 +11,7 @@ use crate::plan::{Clock, Pane, Windows};
 /// The window function itself: each row once for each of its windows, late or not.
 pub fn assign_windows(windows: &Windows, time: usize, batch: &ChangeBatch, emit: Emit) -> Result<()> {
     let mut flush = |rows: &mut Vec<u32>, bounds: &mut [Vec<i64>; 3]| {
-        let is_whole_batch = rows.iter().copied().eq(0..batch.rows as u32);
-        let mut part = if is_whole_batch { batch.clone() } else { batch.take(rows.clone())? };
+        let mut part = batch.take(rows.clone())?;
         part.columns.extend(std::mem::take(bounds).map(column::from_ints));
         rows.clear();
         emit(part)

@@ -21,7 +21,7 @@ pub fn partition(batch: &ChangeBatch, keys: usize, subtasks: usize) -> Result<Ve
     if subtasks > FEW_SUBTASKS {
         let mut rows = vec![Vec::with_capacity(batch.rows / subtasks * 5 / 4); subtasks];
         hashes.iter().zip(0..).for_each(|(hash, row)| rows[subtask_of(hash)].push(row));
-        return rows.into_iter().map(|rows| batch.subset(rows)).collect();
+        return rows.into_iter().map(|rows| batch.take(rows)).collect();
     }
     let share = |subtask: usize| {
         let (mut rows, mut count) = (vec![0; batch.rows], 0);
@@ -30,7 +30,7 @@ pub fn partition(batch: &ChangeBatch, keys: usize, subtasks: usize) -> Result<Ve
             count += usize::from(subtask_of(hash) == subtask);
         }
         rows.truncate(count);
-        batch.subset(rows)
+        batch.take(rows)
     };
     (0..subtasks).map(share).collect()
 }

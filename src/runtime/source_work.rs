@@ -87,23 +87,16 @@ impl SourceWork {
         let Some((event, times)) = event.zip(batch.columns.last()).filter(|_| !batch.is_empty()) else {
             return batch.clone();
         };
-        let running = || {
-            marks
-                .iter()
-                .scan(first.watermark, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))))
-        };
+        let running = marks
+            .iter()
+            .scan(first.watermark, |watermark, mark| Some(std::mem::replace(watermark, (*watermark).max(*mark))));
         let precision = event.time.ty.kind.timestamp_precision().unwrap_or(3);
-        let millis = |time: i64| ticks_to_millis(time, precision);
-        let (mut watermark, mut any_behind) = (first.watermark, false);
-        for (time, mark) in column::ints(times).iter().zip(marks) {
-            (any_behind, watermark) = (any_behind | (millis(*time) <= watermark), watermark.max(*mark));
-        }
-        if !any_behind && !always && batch.kinds.is_none() {
-            return batch.clone();
-        }
-        let arrivals = column::ints(times).iter().map(|time| millis(*time)).zip(running());
+        let arrivals = column::ints(times).iter().map(|time| ticks_to_millis(*time, precision)).zip(running);
         // A change may turn out to retract an older row than the one that it names.
         let may_be_late = |(time, watermark): &(i64, i64)| time <= watermark || batch.kinds.is_some();
+        if !always && !arrivals.clone().any(|arrival| may_be_late(&arrival)) {
+            return batch.clone();
+        }
         let suspects: Vec<usize> =
             arrivals.clone().enumerate().filter(|(_, arrival)| may_be_late(arrival)).map(|(row, _)| row).collect();
         let arrival = |((time, watermark), number)| Arrival { watermark, time, number, ..first };

@@ -22,7 +22,7 @@ pub static FUNCTIONS: &[AggregateFunction] = &[AggregateFunction {
     input: as_given,
     prepare: |site| match &site.args[0].ty.kind {
         // A sketch cannot forget a value.
-        kind if site.retracts() => distinct::wrap(sum::Count.boxed(), kind, false, site.retracts()),
+        kind if site.retracts() => distinct::wrap(sum::Count.boxed(), kind, false, true),
         kind => by_item!(kind, T => Estimate::<T>(PhantomData).boxed()),
     },
 }];

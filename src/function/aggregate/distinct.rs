@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 
 use super::accumulator::{Changes, Running, estimate_size};
 use super::prelude::*;
+use crate::data::lengthen;
 
 /// With `keeps_order`, a merge passes values on in the order of their arrival.
 pub fn wrap(inner: Box<dyn Accumulate>, kind: &TypeKind, keeps_order: bool, retracts: bool) -> Box<dyn Accumulate> {
@@ -140,7 +141,7 @@ struct Distinct<S> {
 
 impl<S: Set> Accumulate for Distinct<S> {
     fn grow(&mut self, groups: usize) {
-        self.groups.resize_with(groups.max(self.groups.len()), S::default);
+        lengthen(&mut self.groups, groups);
         self.inner.grow(groups);
     }
 

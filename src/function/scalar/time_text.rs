@@ -167,8 +167,10 @@ fn format_time(site: &Site) -> Result<Kernel> {
         let mut last = (None, String::new());
         args.map_texts(|row, out| {
             let instant = Moment::from_stored(time(row), &kind);
-            let wall = zone.wall_clock(instant).seconds;
-            let reading = grain.map(|grain| (wall.div_euclid(grain), wall - instant.seconds));
+            let reading = grain.map(|grain| {
+                let wall = zone.wall_clock(instant).seconds;
+                (wall.div_euclid(grain), wall - instant.seconds)
+            });
             if reading.is_none() || reading != last.0 {
                 last.1.clear();
                 last.0 = reading;

@@ -35,7 +35,7 @@ impl Pairing {
     ) -> Result<()> {
         let keys: Vec<ArrayRef> = left.columns.drain(..self.key_width).collect();
         let beside = |rows: Vec<u32>, right: &[ArrayRef]| {
-            let mut pairs = if rows.iter().copied().eq(0..left.rows as u32) { left.clone() } else { left.take(rows)? };
+            let mut pairs = left.take(rows)?;
             pairs.columns.extend_from_slice(right);
             Ok::<_, Error>(pairs)
         };

@@ -149,7 +149,7 @@ impl Join {
         let waits = |row: usize| deadlines.filter(|_| by_event_time).is_none_or(|deadlines| deadlines[row] >= passed);
         let rows = (0..batch.rows).filter(|row| waits(*row) && arrived[*row] == Arrived::Passing);
         let rows: Vec<u32> = rows.map(|row| row as u32).collect();
-        let waiting = ChangeBatch { arrivals: None, ..batch.clone() }.subset(rows.clone())?;
+        let waiting = ChangeBatch { arrivals: None, ..batch.clone() }.take(rows.clone())?;
         let lists = self.lists.of(port, &pick(keys, &rows)?, &waiting)?;
         let Side { held, expiry, .. } = &mut self.sides[port];
         for (row, id) in rows.into_iter().map(|row| row as usize).zip(held.apply(&waiting, &lists)?) {

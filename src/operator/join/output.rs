@@ -20,7 +20,7 @@ pub struct Output {
 
 /// These rows of some columns. [`NONE`] gives NULLs.
 pub fn pick(columns: &[ArrayRef], rows: &[u32]) -> Result<Vec<ArrayRef>> {
-    if columns.first().is_none_or(|first| first.len() == rows.len() && rows.iter().copied().eq(0..rows.len() as u32)) {
+    if columns.first().is_none_or(|first| column::is_every_row(rows, first.len())) {
         return Ok(columns.to_vec());
     }
     let rows: UInt32Array = match rows.contains(&NONE) {

@@ -68,7 +68,7 @@ impl Rows {
     /// Adds and retracts rows, and gives each one's number, or [`NONE`] if it retracts a row that is not there.
     pub fn apply(&mut self, batch: &ChangeBatch, keys: &[u32]) -> Result<Vec<u32>> {
         let added = (0..batch.rows as u32).filter(|row| !batch.kind(*row as usize).retracts()).collect();
-        let new = self.columns.add(&ChangeBatch::inserts(batch.columns.clone(), batch.rows).subset(added)?)?;
+        let new = self.columns.add(&ChangeBatch::inserts(batch.columns.clone(), batch.rows).take(added)?)?;
         lengthen(&mut self.rows, self.columns.end());
         self.first.resize(keys.iter().map(|key| *key as usize + 1).fold(self.first.len(), usize::max), NONE);
         let Some(mut contents) = self.contents.take() else {

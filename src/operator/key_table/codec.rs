@@ -46,9 +46,9 @@ fn words_of(layout: Layout) -> usize {
     if matches!(layout, Layout::Bool | Layout::Int | Layout::Float) { 1 } else { 2 }
 }
 
-fn views(array: &dyn Array) -> Option<&[u128]> {
-    let of_bytes = || array.as_binary_view_opt().map(|bytes| &bytes.views()[..]);
-    array.as_string_view_opt().map(|texts| &texts.views()[..]).or_else(of_bytes)
+fn as_bytes(array: &dyn Array) -> Option<BinaryViewArray> {
+    let of_texts = array.as_string_view_opt().map(|texts| texts.clone().to_binary_view());
+    of_texts.or_else(|| array.as_binary_view_opt().cloned())
 }
 
 impl KeyCodec {
@@ -82,19 +82,14 @@ impl KeyCodec {
                     keys.zip(column::decimals(array)).for_each(|(key, value)| split(key, *value as u128))
                 }
                 _ => {
-                    let mut any_long = false;
-                    for (key, view) in keys.zip(views(array).unwrap_or_default()) {
+                    let (bytes, mut any_long) = (as_bytes(array), false);
+                    for (key, view) in keys.zip(bytes.as_ref().map_or(&[][..], |bytes| bytes.views())) {
                         // The second half of a long string's view says only where the string is.
                         let is_long = *view as u32 as usize > INLINE_BYTES;
                         split(key, if is_long { u128::from(*view as u64) } else { *view });
                         any_long |= is_long;
                     }
-                    let bytes = || {
-                        array
-                            .as_string_view_opt()
-                            .map_or_else(|| array.as_binary_view().clone(), |texts| texts.clone().to_binary_view())
-                    };
-                    long.extend(any_long.then(bytes));
+                    long.extend(bytes.filter(|_| any_long));
                 }
             }
             let can_look_null = matches!(layout, Layout::Int | Layout::Float | Layout::Decimal);

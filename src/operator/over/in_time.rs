@@ -142,7 +142,7 @@ impl OverInTime {
             kept.push(row as u32);
             tags.push(i64::from(life) << 32 | i64::from(id));
         }
-        batch = batch.subset(kept)?;
+        batch = batch.take(kept)?;
         batch.columns.push(column::from_ints(tags));
         Ok(batch)
     }
@@ -212,7 +212,7 @@ impl Ordered {
             kept[first..].iter().for_each(|row| self.frames.step(tags[*row as usize] as u32));
             start += tied.len();
         }
-        let mut output = batch.subset(kept)?;
+        let mut output = batch.take(kept)?;
         output.columns.extend(self.frames.take_results()?);
         emit(output)
     }

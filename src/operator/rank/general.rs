@@ -16,7 +16,6 @@ use crate::plan::graph::Delivery;
 pub struct Rank {
     rules: Rules,
     showing: Showing,
-    latest_wins: bool,
     delivery: Delivery,
     partition_width: usize,
     keys: KeyTable,
@@ -31,18 +30,11 @@ pub struct Rank {
 }
 
 impl Rank {
-    pub fn new(
-        rank: &plan::Rank,
-        kinds: &[TypeKind],
-        latest_wins: bool,
-        delivery: Delivery,
-        retracts: bool,
-    ) -> Result<Self> {
+    pub fn new(rank: &plan::Rank, kinds: &[TypeKind], delivery: Delivery, retracts: bool) -> Result<Self> {
         let key_kinds: Vec<TypeKind> = rank.partition.iter().map(|column| kinds[*column].clone()).collect();
         Ok(Rank {
             rules: Rules { function: rank.function, last_rank: *rank.range.end(), retracts },
             showing: Showing::new(rank, delivery),
-            latest_wins,
             delivery,
             partition_width: key_kinds.len(),
             keys: KeyTable::new(&key_kinds)?,
@@ -152,23 +144,15 @@ impl Operator for Rank {
         // Most rows of a long input rank too low, and need not be packed.
         let is_candidate = |row: &u32| {
             let partition = &self.partitions[ids[*row as usize] as usize];
-            rules.retracts
-                || partition.len() == 0
-                || !partition.rejects(order.row(*row as usize).data(), self.latest_wins, rules)
+            rules.retracts || partition.len() == 0 || !partition.rejects(order.row(*row as usize).data(), rules)
         };
         let candidates: Vec<u32> = (0..batch.rows as u32).filter(is_candidate).collect();
-        let packed = self.codec.pack(&batch.subset(candidates.clone())?.columns, candidates.len())?;
+        let packed = self.codec.pack(&batch.take(candidates.clone())?.columns, candidates.len())?;
         let (mut touched, mut seen) = (Vec::new(), hashbrown::HashSet::new());
         for (row, columns) in candidates.into_iter().map(|row| row as usize).zip(&packed) {
             let (id, kind, key) = (ids[row], batch.kind(row), order.row(row));
             self.arrivals += 1;
-            let sequence = if kind.retracts() {
-                0
-            } else if self.latest_wins {
-                !self.arrivals
-            } else {
-                self.arrivals
-            };
+            let sequence = if kind.retracts() { 0 } else { self.arrivals };
             let item = Item::new(key.data(), columns.data(), sequence, !rules.retracts);
             self.held.1 = item.identity().len();
             self.update(id, |partition| if kind.retracts() { partition.retract(&item) } else { partition.add(item) });

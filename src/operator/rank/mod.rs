@@ -17,6 +17,7 @@ use crate::plan;
 use crate::plan::graph::Delivery;
 use crate::sql::ast::RankFunction;
 
+/// `latest_wins` is only for the first ROW_NUMBER of input that only grows.
 pub fn create(
     rank: &plan::Rank,
     kinds: &[TypeKind],
@@ -28,7 +29,7 @@ pub fn create(
         RankFunction::RowNumber if !retracts && *rank.range.end() <= leaders::MOST_PLACES => {
             Box::new(leaders::Leaders::new(rank, kinds, latest_wins, delivery)?)
         }
-        _ => Box::new(general::Rank::new(rank, kinds, latest_wins, delivery, retracts)?),
+        _ => Box::new(general::Rank::new(rank, kinds, delivery, retracts)?),
     })
 }
 

@@ -1,6 +1,5 @@
 //! The rows of one partition of a rank. Changes are noted as they come, and ranks are worked out on request.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -113,11 +112,8 @@ impl Partition {
 
     /// Whether a new row with this key is sure to rank too low, if nothing is ever retracted.
     #[inline]
-    pub fn rejects(&self, key: &[u8], wins_ties: bool, rules: Rules) -> bool {
-        let follows = self.top.last().is_none_or(|last| match key.cmp(last.item.key()) {
-            Ordering::Equal => !wins_ties,
-            order => order.is_gt(),
-        });
+    pub fn rejects(&self, key: &[u8], rules: Rules) -> bool {
+        let follows = self.top.last().is_none_or(|last| key >= last.item.key());
         follows && self.next_rank(key, rules.function) > rules.last_rank
     }
 

@@ -33,7 +33,7 @@ impl Operator for Sessions {
         let placed = self.open.place(&batch, self.key_width, &times)?;
         self.contents.merge(&placed.merges, self.open.end())?;
         batch.arrivals = None;
-        self.contents.add(batch.subset(placed.rows)?, &placed.sessions)
+        self.contents.add(batch.take(placed.rows)?, &placed.sessions)
     }
 
     fn advance(&mut self, watermark: i64, now: i64, emit: Emit) -> Result<()> {

@@ -7,6 +7,7 @@ use regex_automata::util::prefilter::Prefilter;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind, meta};
+use smallvec::SmallVec;
 
 use super::syntax::{LINE_ENDS, Problem, translate};
 use crate::error::{Error, Result, quoted};
@@ -100,12 +101,9 @@ impl JavaRegex {
                 linear.regex.search(&Input::new(text).range(from..)).map(|found| whole(found.range()))
             }
             Ok(linear) => {
-                let (mut few, mut many) = ([None; 8], Vec::new());
-                let slots = few.get_mut(..2 * group + 2).unwrap_or_else(|| {
-                    many.resize(2 * group + 2, None);
-                    &mut many
-                });
-                linear.find_groups(Input::new(text).range(from..), slots).and_then(|()| {
+                let mut slots = SmallVec::<_, 8>::new();
+                slots.resize(2 * group + 2, None);
+                linear.find_groups(Input::new(text).range(from..), &mut slots).and_then(|()| {
                     let range = |group: usize| Some(slots[2 * group]?.get()..slots[2 * group + 1]?.get());
                     Some(Found { whole: range(0)?, group: range(group) })
                 })
